@@ -3,9 +3,8 @@
 
 VENV ?= .venv
 BIN := $(VENV)/bin
-RECENT := import sys; sys.exit(sys.version_info < (3, 11))
-PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
-	$$python -c '$(RECENT)' 2>/dev/null && echo $$python && break; done)
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell command -v python$(VERSION))
 # As variables the pins also reach the build's own environment, in old pip and in new.
 INSTALL := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt \
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -37,11 +36,11 @@ dev: $(VENV)/.dev
 lock: | $(BIN)/python
 	$(INSTALL) uv
 	printf '%s\n' hatchling editables uv | $(BIN)/uv pip compile pyproject.toml - --all-extras \
-		--universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" \
+		--universal --python-version $(VERSION) --no-annotate --custom-compile-command "make lock" \
 		--quiet --output-file constraints.txt $(ARGS)
 
 $(BIN)/python:
-	$(or $(PYTHON),$(error Python 3.11 or later is needed: name it with PYTHON=...)) \
+	$(or $(PYTHON),$(error Python $(VERSION) is needed. Install python$(VERSION) or name it with PYTHON=...)) \
 		-m venv $(VENV) || { rm -f $@; exit 1; }
 
 $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python

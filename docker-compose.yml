@@ -12,7 +12,7 @@ x-banditstream: &banditstream
 
 services:
   kafka:
-    image: apache/kafka:4.1.2
+    image: apache/kafka:4.4.0
     environment:
       KAFKA_NODE_ID: 0
       KAFKA_PROCESS_ROLES: broker,controller

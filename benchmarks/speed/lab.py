@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import Producer
 
@@ -17,7 +17,6 @@ from tests.support.workers import Deployment
 
 PARTITIONS = 8
 STANDARD_EVENTS = 1_000_000
-T = TypeVar("T")
 
 
 class Stage(Deployment):
@@ -72,7 +71,7 @@ class Lab(ExitStack):
     def seconds(self, seconds: float, least: float = 2.0) -> float:
         return max(seconds * self.scale, least)
 
-    def once(self, experiment: Callable[["Lab"], T]) -> T:
+    def once[T](self, experiment: Callable[[Lab], T]) -> T:
         if experiment not in self._results:
             self._results[experiment] = experiment(self)
         return self._results[experiment]

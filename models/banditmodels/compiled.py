@@ -5,7 +5,7 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.signedinteger[Any]]
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so reference counting is off: it would cost more than most of them.
 _OPTIONS: dict[str, Any] = {
@@ -24,23 +23,23 @@ _OPTIONS: dict[str, Any] = {
 _REORDER = {"contract", "reassoc", "nsz", "arcp"}
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, or that is too large to inline."""
     return _cached(function)
 
 
-def vector_kernel(function: F) -> F:
+def vector_kernel[F: Callable[..., Any]](function: F) -> F:
     """The same, for loops whose float arithmetic may be reordered."""
     return _cached(function, fastmath=_REORDER)
 
 
-def step(function: F) -> F:
+def step[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call. It is inlined, and quicker to compile."""
     options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(F, numba.njit(**options)(function))
 
 
-def _cached(function: F, **options: Any) -> F:
+def _cached[F: Callable[..., Any]](function: F, **options: Any) -> F:
     compiled: Any = numba.njit(cache=True, **options, **_OPTIONS)(function)
     # numba watches only the function's own file, and would keep old callees after an upgrade.
     if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined,unused-ignore]

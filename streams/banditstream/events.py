@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -171,11 +171,10 @@ class Totals(Struct):
     erased: int = 0  # Events dropped because they predate their user's erasure.
 
 
-E = TypeVar("E")
 _DECODED = (UserKeyed, Article)
 
 
-class Reader(Generic[E]):
+class Reader[E]:
     """Reads one kind of event from JSON or a mapping. It raises nothing but `BadEvent`."""
 
     def __init__(self, kind: Any) -> None:
@@ -193,7 +192,7 @@ class Reader(Generic[E]):
                 msgspec.json.encode(raw)  # Refuses text that has no UTF-8 form.
                 event = msgspec.convert(raw, self._kind)
                 return event
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             pass
         return self._read_loosely(raw)
 

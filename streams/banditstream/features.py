@@ -49,7 +49,7 @@ class FeatureReader:
             values = [given.get(name) or 0.0 for given in features]
             try:
                 matrix[:, column] = np.fromiter(values, np.float64, len(values))
-            except (ValueError, TypeError, OverflowError):
+            except ValueError, TypeError, OverflowError:
                 matrix[:, column] = [_as_number(value) for value in values]
         if matrix.size and not np.abs(matrix).max() <= limits.FEATURE_SIZE:
             for row, column in np.argwhere(~(np.abs(matrix) <= limits.FEATURE_SIZE)).tolist():
@@ -75,7 +75,7 @@ def _as_text(value: Any) -> Any:
 def _as_number(value: Any) -> float:
     try:
         return float(value)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         return math.nan
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -76,7 +76,6 @@ class _Header(Struct):
     version: Annotated[int, Meta(ge=1)]
 
 
-Fitted = TypeVar("Fitted", Priors, FeatureMaps)
 _FORMATS: dict[type, str] = {Priors: "priors", FeatureMaps: "features"}
 
 
@@ -98,7 +97,7 @@ def save_fitted(path: Path, fitted: Priors | FeatureMaps) -> None:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _load(path: Path, kind: type[Fitted]) -> Fitted:
+def _load[Fitted: (Priors, FeatureMaps)](path: Path, kind: type[Fitted]) -> Fitted:
     name = _FORMATS[kind]
     try:
         text = Path(path).read_text(encoding="utf-8-sig")

@@ -53,7 +53,7 @@ def with_traps(directory: Path) -> None:
         try:
             number = int(trap_file(directory, step).read_text())
             trap_file(directory, step).unlink()
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return
         first()
         if delay:

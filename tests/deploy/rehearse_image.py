@@ -23,8 +23,6 @@ from tests.support.workers import eventually
 
 ROOT = Path(__file__).parents[2]
 AS_ROOT = os.geteuid() == 0
-# Root's own Python may be out of reach of the image's user.
-PYTHON = "/usr/bin/python3" if AS_ROOT else sys.executable
 TOKEN = "rehearsal"
 
 pytestmark = pytest.mark.timeout(900)
@@ -35,7 +33,7 @@ class Image:
         self.root = root
         self.last: dict[str, str] = {}  # Each instruction's latest argument.
         (root / "bin").mkdir()
-        (root / "bin/python").symlink_to(PYTHON)
+        (root / "bin/python").symlink_to(Path(sys.executable).resolve())
         text = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", " ")
         for instruction, argument in re.findall(r"^([A-Z]+) (.*)", text, re.MULTILINE):
             self.last[instruction] = self.relocate(argument)

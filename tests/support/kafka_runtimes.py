@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-KAFKA_VERSION = "4.1.2"
+KAFKA_VERSION = "4.4.0"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "banditstream"
 JARS = CACHE / f"kafka-{KAFKA_VERSION}"
 JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
@@ -118,7 +118,7 @@ def _docker_runs() -> bool:
 
     try:
         return docker.from_env(timeout=5).ping()
-    except (docker.errors.DockerException, OSError):
+    except docker.errors.DockerException, OSError:
         return False
 
 
@@ -129,8 +129,8 @@ def _prepare_jars() -> str | None:
         return "Java is not installed"
     banner = subprocess.run(["java", "-version"], capture_output=True, text=True).stderr
     version = re.search(r'version "(\d+)', banner)
-    if not version or int(version[1]) < 17:
-        return "Kafka needs Java 17 or later"
+    if not version or int(version[1]) < 25:
+        return "Java is older than 25"
     if JARS.is_dir():
         return None
     if not shutil.which("mvn"):

@@ -72,7 +72,7 @@ class Worker:
             text = answer.read().decode()
         return answer.status, json.loads(text) if "json" in answer.headers["Content-Type"] else text
 
-    def wait_ready(self) -> "Worker":
+    def wait_ready(self) -> Worker:
         def ready() -> bool:
             assert self.process.poll() is None, self.log()
             return self.get("/readyz")[0] == 200
@@ -114,7 +114,7 @@ class Deployment:
         self.admin = connect(self.settings)
         self._status: StatusReader | None = None
 
-    def __enter__(self) -> "Deployment":
+    def __enter__(self) -> Deployment:
         return self
 
     def __exit__(self, failure, *_: object) -> None:

@@ -50,7 +50,7 @@ def test_odd_ids_are_the_same_after_a_restore(deploy):
 
 
 def test_an_event_from_decades_ahead_expires_nothing_of_the_others(deploy):
-    deployment = deploy(partitions=1, user_retention="2h")
+    deployment = deploy(partitions=1, user_retention="10m")  # A walk waits 1/64 of it.
     started(deployment, article("a", "c", expires_at=now() + DAY), article("b", "c"))
     users = [f"u{n}" for n in range(20)]
     wild, old = view("wild", "a", ts=now() + 15_000 * DAY), view("old", "a", ts=now() - DAY)

@@ -110,7 +110,7 @@ def _engine(name: str, settings: Settings) -> Policy:
 def _checked(name: str, value: Any) -> float:
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     if name == "epsilon":
         valid, wanted = 0 <= number <= 1, "from 0 to 1"

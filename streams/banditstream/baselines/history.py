@@ -134,7 +134,7 @@ class History:
         return articles, contexts
 
 
-def grown(table: NDArray[Any], rows: int) -> NDArray[Any]:
+def grown(table: NDArray[Any], rows: int | np.integer) -> NDArray[Any]:
     """The table, with rows of zeros added for the articles that are new."""
     if len(table) >= rows:
         return table

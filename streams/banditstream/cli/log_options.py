@@ -15,7 +15,7 @@ from banditstream.errors import UserError
 def _time_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise UserError(f"unknown time zone {name!r}; give UTC or such as Europe/Paris") from None
 
 

@@ -26,7 +26,7 @@ _STOP_PATIENCE = 10.0
 
 @dataclass
 class Child:
-    process: "subprocess.Popen[str]"
+    process: subprocess.Popen[str]
     url: str | None = None  # Once it is ready.
 
     def check(self) -> None:

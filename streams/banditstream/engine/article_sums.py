@@ -39,7 +39,7 @@ class Layout(Struct, frozen=True, array_like=True):
     def width(self) -> int:
         return int(self.plain_columns.stop)
 
-    def convert(self, rows: Floats, old: "Layout") -> Floats:
+    def convert(self, rows: Floats, old: Layout) -> Floats:
         """Rows that were written under other settings. A missing block starts from the other."""
         if old == self:
             return rows

@@ -48,7 +48,8 @@ class Model:
         self.variances: Floats = np.zeros(0)  # Of blend's rate for the average user.
         self._stake = horizon.stake_of(np.zeros(0))
         self._ages: Ints = np.zeros(0, np.int8)
-        self._feature_centre = self._feature_scale = np.zeros(catalogue.features.shape[1])
+        self._feature_centre: Floats = np.zeros(catalogue.features.shape[1])
+        self._feature_scale: Floats = np.zeros(catalogue.features.shape[1])
         self._bent: Ints = np.empty(0, np.int64)
         given = load_priors(settings.priors_file) if settings.priors_file else {}
         self._given_keys = category_keys(given)

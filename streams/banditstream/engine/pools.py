@@ -147,7 +147,9 @@ class Pools:
         ordered = first_categories[by_category]
         ranks = np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
         order = by_promise[by_category]
-        return positions[order[np.argpartition(-promise[order] / np.sqrt(1 + ranks), size)[:size]]]
+        best = np.argpartition(-promise[order] / np.sqrt(1 + ranks), size)[:size]
+        leaders: Ints = positions[order[best]]
+        return leaders
 
     def _promise(self, positions: Ints) -> Floats:
         """An article's bound for a user whom it suits better than most."""

@@ -101,10 +101,13 @@ class Rows(NamedTuple):
     def split(self) -> list[bytes]:
         data = self.words[: self.ends.max(initial=0)].tobytes()
         return list(
-            map(data.__getitem__, map(slice, (self.starts * 8).tolist(), (self.ends * 8).tolist()))
+            map(
+                data.__getitem__,
+                map(slice, (self.starts * 8).tolist(), (self.ends * 8).tolist(), strict=True),
+            )
         )
 
-    def only(self, users: NDArray[Any]) -> "Rows":
+    def only(self, users: NDArray[Any]) -> Rows:
         return Rows(self.words, self.starts[users], self.ends[users])
 
     def heads(self) -> Records:

@@ -57,7 +57,7 @@ class Audience(NamedTuple):
     askers: Askers
     contexts: Floats
 
-    def only(self, users: Ints) -> "Audience":
+    def only(self, users: Ints) -> Audience:
         rows, *columns = self.askers
         askers = Askers(rows.only(users), *(column[users] for column in columns))
         return Audience([self.ids[user] for user in users.tolist()], askers, self.contexts[users])

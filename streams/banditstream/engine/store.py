@@ -1,7 +1,7 @@
 """Where a shard keeps its rows, and what the first byte of a key means."""
 
 from collections.abc import Iterable, Iterator
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import msgspec
 
@@ -22,7 +22,6 @@ SUMMARY = b"s"  # The summary, at each checkpoint
 
 Row = tuple[bytes, bytes]
 Change = tuple[bytes, bytes | None]
-S = TypeVar("S", bound=msgspec.Struct)
 
 
 def check_format(version: int) -> None:
@@ -37,7 +36,7 @@ def encode(value: object) -> bytes:
     return bytes([FORMAT]) + msgspec.msgpack.encode(value)
 
 
-def decode(value: bytes, kind: type[S]) -> S:
+def decode[S: msgspec.Struct](value: bytes, kind: type[S]) -> S:
     check_format(value[0])
     return msgspec.msgpack.decode(memoryview(value)[1:], type=kind)
 

@@ -1,6 +1,6 @@
 """Rows of numbers by key, which add up across partitions: articles' sums and the census."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +8,8 @@ from numpy.typing import NDArray
 from banditmodels.compiled import Floats, Ints
 from banditstream.engine.keys import KeyIndex
 
-A = TypeVar("A", bound=NDArray[Any])
 
-
-def with_room(array: A, rows: int, fill: Any = 0) -> A:
+def with_room[A: NDArray[Any]](array: A, rows: int, fill: Any = 0) -> A:
     """The array, grown if need be. Growth by a share keeps appending linear."""
     if rows <= len(array):
         return array

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import (
     IsolationLevel,
@@ -40,7 +40,6 @@ _PASSING = {
     KafkaError._TIMED_OUT,
     KafkaError._TIMED_OUT_QUEUE,
 }
-T = TypeVar("T")
 
 
 class Topics:
@@ -188,7 +187,7 @@ def _create(
                 raise UserError(f"cannot create the topic {name}: {error.args[0].str()}") from None
 
 
-def _patiently(admin: AdminClient, ask: Callable[[float], T]) -> T:
+def _patiently[T](admin: AdminClient, ask: Callable[[float], T]) -> T:
     """A new topic or leader takes a moment to reach every broker.
 
     A request waits for the one broker that it was meant for, even a dead one. So the first tries

@@ -94,11 +94,13 @@ class _Run:
         readers, outcome, slots = self.readers, self.outcome, self.world.slots
         user_ids = [readers.ids[user] for user in step.users.tolist()]
         times, features = step.times.tolist(), readers.features_of(step.users)
-        lists = self.policy.choose(list(map(Request, user_ids, times, features)), slots)
+        lists = self.policy.choose(
+            list(map(Request, user_ids, times, features, strict=True)), slots
+        )
         chances, clicked = readers.show(step.users, readers.numbered(lists, slots), step.start)
 
         ids = [f"i{outcome.impressions + row}" for row in range(len(lists))]
-        self.undelivered += map(Impression, user_ids, times, ids, lists, features)
+        self.undelivered += map(Impression, user_ids, times, ids, lists, features, strict=True)
         factors = self.delays.lognormal(0, DELAY_SPREAD, clicked.shape)
         for row, slot in np.argwhere(clicked).tolist():
             ts = times[row] + int(1000 * self.world.median_delay_seconds * factors[row, slot])

@@ -32,7 +32,7 @@ class Lists:
             partition.report(damage)
             return None
 
-    def personal(self, user: str, row: bytes, query: Query) -> "asyncio.Future[bytes]":
+    def personal(self, user: str, row: bytes, query: Query) -> asyncio.Future[bytes]:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._rank_waiting)

@@ -36,7 +36,7 @@ class Peers:
                 if answer.status in (200, 404):
                     body = await answer.read()
                     return web.Response(body=body, status=answer.status, headers=JSON_HEADERS)
-        except (aiohttp.ClientError, TimeoutError):
+        except aiohttp.ClientError, TimeoutError:
             self._down_until[owner] = time.monotonic() + _REST
         return None
 

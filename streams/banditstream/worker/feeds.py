@@ -98,7 +98,7 @@ class CatalogueFeed:
 def _headers_of(message: Any) -> Any:
     try:
         return message.headers() or ()
-    except (UnicodeDecodeError, SystemError):  # A name is not UTF-8.
+    except UnicodeDecodeError, SystemError:  # A name is not UTF-8.
         return ()
 
 

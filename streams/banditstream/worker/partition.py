@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
@@ -26,7 +26,6 @@ from banditstream.worker.task import Task, Writes
 from banditstream.worker.transactions import TIMEOUT, Transactions
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 HEARTBEAT = 1.0
 _HUNG_AFTER = TIMEOUT + 5
@@ -118,7 +117,7 @@ class Partition:
                 return
             await asyncio.sleep(0.1)
 
-    async def _blocking(self, call: Callable[..., T], *arguments: Any) -> T:
+    async def _blocking[T](self, call: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, call, *arguments)
 
     async def _transact(self, call: Callable[..., None], *arguments: Any) -> None:

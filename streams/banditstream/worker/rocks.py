@@ -124,7 +124,7 @@ class RocksStore:
                 stored: Any = self._db.get([keys[at] for at in missing])
             for at, value in zip(missing, stored, strict=True):
                 values[at] = value
-        return list(map(self.staged.get, keys, values)) if self.staged else values
+        return list(map(self.staged.get, keys, values, strict=True)) if self.staged else values
 
     def put(self, changes: Iterable[Change]) -> None:
         self.staged.update(changes)

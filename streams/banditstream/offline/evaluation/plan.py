@@ -19,7 +19,7 @@ class Sweep:
     values: Sequence[str]
 
     @classmethod
-    def parse(cls, text: str) -> "Sweep":
+    def parse(cls, text: str) -> Sweep:
         name, _, listed = text.partition("=")
         values = list(dict.fromkeys(filter(None, map(str.strip, listed.split(",")))))
         if not values:

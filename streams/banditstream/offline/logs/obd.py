@@ -48,7 +48,7 @@ class OpenBanditLog(TableLog):
                 row = dict(zip(header, cells, strict=True))
                 kinds = [f"{name}={row[name]}" for name in KINDS]
                 article = Article(row["item_id"], start, kinds, {NUMBER: float(row[NUMBER])})
-            except (KeyError, ValueError):
+            except KeyError, ValueError:
                 raise UserError(
                     f"{self._context}, line {number}: expected item_id, a number in {NUMBER}, "
                     f"and {', '.join(KINDS)}"

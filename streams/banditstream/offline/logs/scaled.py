@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,8 +9,6 @@ from msgspec.structs import replace
 from banditstream.errors import UserError
 from banditstream.events import Article
 from banditstream.offline.logs.base import Entry, Log, LoggedEvent
-
-Streamed = TypeVar("Streamed", bound=Entry | LoggedEvent)
 
 
 class ScaledLog(Log):
@@ -43,7 +40,7 @@ class ScaledLog(Log):
     def events(self) -> Iterator[LoggedEvent]:
         return map(self._scaled, self._log.events())
 
-    def _scaled(self, entry: Streamed) -> Streamed:
+    def _scaled[Streamed: Entry | LoggedEvent](self, entry: Streamed) -> Streamed:
         if not isinstance(entry, Article) or not entry.features:
             return entry
         scaled = {
@@ -60,7 +57,7 @@ class ScaledLog(Log):
             try:
                 value = float(given)
                 numbers[name] = math.log1p(value) if name in self.options.log_scale else value
-            except (ValueError, TypeError, OverflowError):
+            except ValueError, TypeError, OverflowError:
                 numbers[name] = math.nan
             if not math.isfinite(numbers[name]):
                 raise UserError(
