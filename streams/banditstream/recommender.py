@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from banditstream import limits
@@ -36,6 +37,16 @@ from banditstream.settings import Settings
 RawEvent = bytes | str | Mapping[str, Any] | Event
 OnReject = Callable[[int, BadEvent], None]
 _LONGEST_WAIT = 86_400_000  # For impressions or clicks that trail the other kind.
+
+
+class _Expiry(msgspec.Struct, gc=False):
+    """Of a list. Its items would take most of the time to decode."""
+
+    user_id: str
+    valid_until: int
+
+
+_read_expiry = msgspec.json.Decoder(_Expiry).decode
 
 
 class Recommender:
@@ -155,7 +166,7 @@ class Recommender:
             first += len(chunk)
         if first > BATCH:  # A later chunk may have outdated an earlier one's lists.
             moment, changed = self._moment(), version != self.site.catalogue.version
-            made = map(read_list, filter(None, outcome.lists.values()))
+            made = map(_read_expiry, filter(None, outcome.lists.values()))
             stale = [old.user_id for old in made if changed or old.valid_until <= moment.now]
             for at in range(0, len(stale), BATCH):
                 self.shard.refresh(stale[at : at + BATCH], moment, outcome, ranked)
