@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -47,29 +48,30 @@ def restore(
         if behind:
             starts = {place: bookmark.offsets.get(place[0]) for place in behind}
             with closing(LogReader(settings, starts, hurried=True)) as reader:
-                rows: dict[Any, bytes | None] = {}
-                size = 0
-                for records in reader.catch_up(behind, cancelled):
-                    rows.update(
-                        zip(map(Message.key, records), map(Message.value, records), strict=True)
-                    )
-                    size += sum(map(len, records)) + ROW_OVERHEAD * len(records)
-                    if size > _FILE_BYTES:
-                        _load(store, bookmark, reader, rows)
-                        size = 0
-                _load(store, bookmark, reader, rows)
+                for keys, values in _in_files(reader.catch_up(behind, cancelled)):
+                    bookmark.offsets |= {topic: at for (topic, _), at in reader.positions().items()}
+                    store.load(keys, values, bookmark)
     except BaseException:
         store.close()
         raise
     return store, bookmark
 
 
-def _load(
-    store: RocksStore, bookmark: Bookmark, reader: LogReader, rows: dict[bytes, bytes | None]
-) -> None:
-    bookmark.offsets |= {topic: offset for (topic, _), offset in reader.positions().items()}
-    store.load(rows, bookmark)
-    rows.clear()
+def _in_files(batches: Iterable[list[Message]]) -> Iterator[tuple[list[Any], list[Any]]]:
+    """Keys and values, a file's worth at a time. The two lists are reused."""
+    keys: list[Any] = []
+    values: list[Any] = []
+    size = 0
+    for records in batches:
+        keys += map(Message.key, records)
+        values += map(Message.value, records)
+        size += sum(map(len, records)) + ROW_OVERHEAD * len(records)
+        if size > _FILE_BYTES:
+            yield keys, values
+            keys.clear()
+            values.clear()
+            size = 0
+    yield keys, values
 
 
 def _unusable(

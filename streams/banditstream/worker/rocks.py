@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 import shutil
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 from rocksdict import (
     BlockBasedOptions,
@@ -177,12 +179,13 @@ class RocksStore:
     def write(self) -> None:
         if self._unwritten:
             batch = WriteBatch(raw_mode=True)
-            _fill(batch, self._unwritten, self._unwritten_bookmark)
+            keys, values = list(self._unwritten), list(self._unwritten.values())
+            _fill(batch, keys, values, self._unwritten_bookmark)
             with self._watch():
                 self._db.write(batch, self._unlogged)
             self._held, self._unwritten, self._unwritten_bytes = self._unwritten, {}, 0
 
-    def load(self, changes: Mapping[bytes, bytes | None], bookmark: Bookmark) -> None:
+    def load(self, keys: list[bytes], values: list[bytes | None], bookmark: Bookmark) -> None:
         """Restored rows go straight into a file, which is quicker for very many."""
         draft, moving = self.path / "restored.draft", IngestExternalFileOptions()
         draft.unlink(missing_ok=True)  # After a crash it may be a link to a live file.
@@ -190,7 +193,9 @@ class RocksStore:
         with self._watch():
             writer = SstFileWriter(_options())
             writer.open(str(draft))
-            _fill(writer, changes, _stamped(bookmark))
+            _fill(writer, keys, values, _stamped(bookmark))
+            with draft.open("rb") as written:  # `finish` would wait for the disk, holding the GIL.
+                os.fsync(written.fileno())
             writer.finish()
             self._db.ingest_external_file([str(draft)], moving)
 
@@ -210,15 +215,30 @@ class RocksStore:
 
 
 def _fill(
-    target: WriteBatch | SstFileWriter, changes: Mapping[bytes, bytes | None], bookmark: bytes
+    target: WriteBatch | SstFileWriter,
+    keys: list[bytes],
+    values: list[bytes | None],
+    bookmark: bytes,
 ) -> None:
     """In key order: a file needs it, and in the memtable neighbours share their path."""
-    for key in sorted(changes):
-        if (value := changes[key]) is None:
-            del target[key]
+    for at in _last_of_each(keys):
+        if (value := values[at]) is None:
+            del target[keys[at]]
         else:
-            target[key] = value
+            target[keys[at]] = value
     target[_BOOKMARK] = bookmark
+
+
+def _last_of_each(keys: list[bytes]) -> list[int]:
+    """Where each key last stands, in key order. A dict and `sorted` take twice as long."""
+    lengths = np.fromiter(map(len, keys), np.int32, len(keys))
+    # numpy pads with zero bytes, so only their lengths tell some keys apart.
+    padded = np.array(keys, f"S{lengths.max(initial=1)}")
+    order = np.lexsort((lengths, padded))
+    padded, lengths, last = padded[order], lengths[order], np.ones(len(keys), bool)
+    last[:-1] = (padded[1:] != padded[:-1]) | (lengths[1:] != lengths[:-1])
+    positions: list[int] = order[last].tolist()
+    return positions
 
 
 def _stamped(bookmark: Bookmark) -> bytes:
