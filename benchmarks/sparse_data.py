@@ -28,8 +28,8 @@ def lifts(
 ) -> dict[tuple[str, str], np.ndarray]:
     """By policy and bucket, each seed's click rate relative to random."""
     # No reruns: the spread between the seeds holds the luck of learning.
-    plan = Plan(policies, shares=[share], reruns=0, batch=world.impressions // 400)
-    plan = replace(plan, assume_random=True)
+    batch = world.impressions // 400
+    plan = Plan(policies, shares=[share], reruns=0, batch=batch, assume_random=True)
     results = [result for seed in seeds for result in replay(world, seed, plan).results]
     return {
         place: np.array([r.relative.value for r in results if (r.label, r.bucket) == place])
