@@ -22,6 +22,8 @@ from benchmarks.ranklens import Ranklens
 WITHOUT = {
     "passing interest": Recipe(fast_scale=0.0),
     "lasting taste": Recipe(slow_scale=0.0),
+    "leanings": Recipe(leanings=False),
+    "eagerness": Recipe(minds_eagerness=False),
     "learned trust": Recipe(learned_trust=False),
     "the shared model": Recipe(shared_spread=1e-3),
     "bends": Recipe(bends=False),

@@ -18,6 +18,7 @@ _FIRST_BAND = 600_000  # Milliseconds.
 FIRST_SLOT = FIRST_AGE + AGES
 SLOTS = 64  # Later slots share the last one's weight.
 _ROW_WORTH = 10.0  # Expected clicks for which a row is taken to be like the one above.
+_REPEAT_WORTH = 3.0  # Less, since repeats are few and their effect is large.
 _AGE_WORTH = 100.0  # More, since a band's clicks come from few articles.
 _USUAL_TRUST, _TRUST_WORTH = 0.7, 10.0
 _MEMORY = 20_000.0  # Expected clicks. Older evidence fades, so a new page layout is learned.
@@ -80,7 +81,7 @@ def forget_old(evidence: Floats) -> None:
 
 
 def calibrate(evidence: Floats) -> Calibration:
-    repeats = _rates(evidence[FIRST_REPEAT:FIRST_AGE])
+    repeats = _rates(evidence[FIRST_REPEAT:FIRST_AGE], _REPEAT_WORTH)
     slow, fast, (waited, clicks) = evidence[:FIRST_REPEAT].tolist()
     return Calibration(
         _weights(evidence[FIRST_SLOT:]),

@@ -33,6 +33,7 @@ _FACTS = np.dtype(
 class Catalogue:
     def __init__(self, settings: Settings, reader: FeatureReader) -> None:
         self._reader, self._top_k = reader, settings.top_k
+        self.feature_names = reader.names
         self._blocked = set(settings.blocked_articles)
         self._pins = {name: float(at) for at, name in enumerate(settings.pinned_articles)}
         self.index = KeyIndex()

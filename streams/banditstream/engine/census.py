@@ -1,6 +1,7 @@
 """Moments over all users, by category (for the priors) and by variant (for experiments).
 
-When a row changes, its old part is taken out and its new part is added.
+When a row changes, its old part is taken out and its new part is added. The same table holds
+the evidence for leanings, by feature.
 """
 
 import numpy as np

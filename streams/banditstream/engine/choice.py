@@ -46,6 +46,7 @@ class Choice(NamedTuple):
     profile: Profile
     tournament: Tournament
     factors: Floats  # By category. Afterwards it holds the last user's.
+    leanings: Floats
     weights: Floats  # By group.
     member_weights: Floats
     spare_keys: Ints

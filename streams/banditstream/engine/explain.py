@@ -53,7 +53,7 @@ def _categories(site: Site, profile: Profile) -> list[dict[str, Any]]:
 
 
 def _items(site: Site, policy: str, audience: Audience) -> list[dict[str, Any]]:
-    """blend's score is mean * affinity * discount, where affinity is a draw around slow * fast."""
+    """blend's score is mean * affinity * discount. Affinity is drawn around the other factors."""
     ranker, query = site.ranker, Query(site.settings.top_k)
     pool = ranker.pool_for(policy, audience, query)
     choice = ranker.choose(policy, pool, audience, query)
@@ -71,7 +71,9 @@ def _items(site: Site, policy: str, audience: Audience) -> list[dict[str, Any]]:
         if personal:
             factors = choice.factors[categories[categories >= 0]]
             slow, fast = factors[:, :2].mean(axis=0).tolist() if len(factors) else (1.0, 1.0)
-            affinity = float(choice.weights[group]) / unit
+            affinity = float(choice.member_weights[member]) / unit
+            if len(choice.leanings):
+                parts["leaning"] = float(choice.member_weights[member] / choice.weights[group])
             scored = mean if policy == "blend" else mean + bonus
             discount = score / (max(scored, LEAST_BOUND * unit) * affinity or 1.0)
             parts |= {"slow": slow, "fast": fast, "affinity": affinity, "discount": float(discount)}

@@ -10,6 +10,7 @@ from banditstream.engine.profile import CATEGORIES, Profile
 from banditstream.engine.recipe import Recipe
 
 _NOTHING = 1e-6
+LOW, HIGH, TRUST = range(3)  # A numeric feature's keys: two in users' rows, one in the census.
 
 
 class Beliefs(NamedTuple):
@@ -19,6 +20,9 @@ class Beliefs(NamedTuple):
     article_categories: Ints  # Positions in `categories`; -1 ends a row.
     article_means: Floats  # Times a context, the click rate relative to the site's.
     article_ages: Ints  # Bands.
+    article_levels: Floats  # A column for each numeric feature on which users may lean.
+    leaning_keys: Ints
+    leaning_trusts: Floats
     categories: Lookup
     priors: Floats  # Each category's Beta (a, b).
     slot_weights: Floats
@@ -92,6 +96,11 @@ def credit_click(profile: Profile, beliefs: Beliefs, article: int, time: int) ->
         counts = profile.categories[category_at(profile, beliefs.categories.keys[category])]
         counts.clicks += left_after(age, beliefs.slow_half_life)
         counts.fast_clicks += left_after(age, beliefs.fast_half_life)
+    for feature in range(len(beliefs.leaning_keys)):
+        keys, level = beliefs.leaning_keys[feature], beliefs.article_levels[article, feature]
+        share = left_after(age, beliefs.slow_half_life)
+        profile.categories[category_at(profile, keys[LOW])].clicks += share * (1 - level)
+        profile.categories[category_at(profile, keys[HIGH])].clicks += share * level
 
 
 @step

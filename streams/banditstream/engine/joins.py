@@ -12,9 +12,11 @@ import numpy as np
 
 from banditmodels.compiled import Ints, kernel, step
 from banditmodels.draws import mix
+from banditstream import limits
 from banditstream.engine.batch import NO_IMPRESSION, Batch
 from banditstream.engine.clock import Moment
 from banditstream.engine.keys import Lookup, new_slots, slot_of
+from banditstream.engine.leanings import NOTE_WORDS
 from banditstream.engine.profile import (
     FEATURE,
     JOIN_WORDS,
@@ -50,7 +52,8 @@ def new_arena(batch: Batch, rows: Rows, fetched: Sequence[bytes], moment: Moment
     events = len(batch.ts)
     held = int(rows.words.view(np.int32)[2 * rows.starts + JOINS].sum()) + len(spilled)
     # Remembered features are among the listed ones, so these bound them too.
-    words = np.empty(held + events * (BODY + batch.features.shape[1]) + len(batch.items), WORD)
+    features = batch.features.shape[1] + NOTE_WORDS * limits.LEANING_FEATURES
+    words = np.empty(held + events * (BODY + features) + len(batch.items), WORD)
     words[: len(spilled)] = spilled
     arena = Arena(
         words,

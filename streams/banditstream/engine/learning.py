@@ -10,7 +10,7 @@ import numpy as np
 
 from banditmodels import calibration
 from banditmodels.compiled import Floats, Ints, kernel, step
-from banditstream.engine import interests, joins, views
+from banditstream.engine import interests, joins, leanings, views
 from banditstream.engine.batch import NO_IMPRESSION, Batch
 from banditstream.engine.clock import Moment, believed
 from banditstream.engine.interests import Beliefs
@@ -54,7 +54,9 @@ class Findings(NamedTuple):
     contexts: Floats
     times: Ints
     trials: Records
-    views: Floats  # Scratch space for one impression.
+    leaning_evidence: Floats
+    views: Floats  # Scratch space for one impression,
+    leanings: Floats  # and for its user.
 
 
 class Work(NamedTuple):
@@ -156,12 +158,15 @@ def _impression(work: Work, user: int, event: int) -> int:
         if time >= head.features_time:
             head.features_time = time
             profile.counts[FEATURES] = _write_features(context, feature_keys, profile.features)
-    count = _write_features(context, feature_keys, arena.features[joins.next_body(arena) :])
-    entry = joins.append(arena, key, ts, _keep_until(work, time), count, len(items))
-
+    beliefs, age = work.beliefs, head.time - time
     views.count_views(
-        work.beliefs, profile, items, context, head.time - time, found.evidence, found.views
+        beliefs, profile, items, context, age, found.evidence, found.views, found.leanings
     )
+
+    body = arena.features[joins.next_body(arena) :]
+    count = _write_features(context, feature_keys, body)
+    count += leanings.write_notes(beliefs.leaning_keys, found.leanings, body[count:])
+    entry = joins.append(arena, key, ts, _keep_until(work, time), count, len(items))
     for slot in range(len(items)):
         seen = found.views[:, slot]
         _new_trial(found, items[slot], at, seen[views.EXPOSURE])
@@ -238,8 +243,10 @@ def _join(work: Work, user: int, impression: int, click: int, article: int) -> N
     found.totals[CLICKS] += 1
     work.profile.head[0].variant_clicks += 1
     count = joins.feature_count(words[impression + STATE])
-    context = _new_context(work, arena.features[impression + BODY :], count, words[impression + TS])
-    _new_trial(found, article, context, A_CLICK)
+    features = arena.features[impression + BODY : impression + BODY + count]
+    _new_trial(found, article, _new_context(work, features, count, words[impression + TS]), A_CLICK)
+    position = find(work.beliefs.articles, article)
+    leanings.score_click(work.beliefs, features, position, found.leaning_evidence)
     repeats, age, slow, fast = joins.item_notes(words[joins.first_item(arena, impression) + slot])
     calibration.add_click(found.evidence, slot, repeats, age, slow, fast, float(delay))
 

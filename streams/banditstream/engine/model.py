@@ -2,28 +2,29 @@
 
 import numpy as np
 
-from banditmodels import beta, horizon, linucb, sums
+from banditmodels import beta, horizon, leaning, linucb, sums
 from banditmodels.bounds import one_thread
 from banditmodels.calibration import Calibration, age_bands, calibrate
 from banditmodels.compiled import Floats, Ints
-from banditmodels.pooled import PooledModel, Traits
+from banditmodels.pooled import PooledModel
 from banditstream.engine import article_sums
 from banditstream.engine.catalogue import Catalogue
-from banditstream.engine.interests import Beliefs
+from banditstream.engine.interests import TRUST, Beliefs
 from banditstream.engine.keys import category_keys
+from banditstream.engine.leanings import LIFTS, SQUARES
 from banditstream.engine.learning import CLICKS, VIEWS
 from banditstream.engine.ledger import Ledger
 from banditstream.engine.recipe import Recipe
 from banditstream.engine.tables import with_room
+from banditstream.engine.traits import Scales
 from banditstream.events import LATEST_TIME
 from banditstream.fitted import load_priors
 from banditstream.settings import Settings
 
 REFIT_AFTER = 600_000  # Milliseconds of event time.
-_REFIT_GROWTH = 1.08  # Of the views or the clicks.
+_REFIT_GROWTH = 1.02  # Of the views or the clicks.
 _FIT_ARTICLES = 4096  # The most viewed ones.
 _SOLVED_AT_ONCE = 2**21  # Numbers; it bounds the memory of a refit.
-_BENDS = (-1.0, 0.0, 1.0)  # Standard scores at which the effect of a numeric feature may turn.
 _FILE_PRIOR_WORTH = 50.0  # Pairs of clicks.
 
 
@@ -48,9 +49,9 @@ class Model:
         self.variances: Floats = np.zeros(0)  # Of blend's rate for the average user.
         self._stake = horizon.stake_of(np.zeros(0))
         self._ages: Ints = np.zeros(0, np.int8)
-        self._feature_centre: Floats = np.zeros(catalogue.features.shape[1])
-        self._feature_scale: Floats = np.zeros(catalogue.features.shape[1])
-        self._bent: Ints = np.empty(0, np.int64)
+        self._scales = Scales(catalogue, bends=False, leanings=False)
+        self._levels: Floats = np.zeros((0, 0), np.float32)
+        self._leaning_trusts: Floats = np.zeros(0)
         given = load_priors(settings.priors_file) if settings.priors_file else {}
         self._given_keys = category_keys(given)
         self._given_priors = np.array(list(given.values())).reshape(-1, 2)
@@ -97,20 +98,18 @@ class Model:
         self.fits += 1
         if "blend" not in self.coefficients or not len(catalogue):
             return
-        features = catalogue.features[: len(catalogue)]
-        spread = features.std(axis=0)
-        self._feature_centre = features.mean(axis=0)
-        self._feature_scale = 1 / np.where(spread > 1e-9, spread, np.inf)
-        varied = (features > features.min(axis=0)) & (features < features.max(axis=0))
-        self._bent = np.flatnonzero(varied.any(axis=0) & self.recipe.bends)
+        self._scales = Scales(catalogue, self.recipe.bends, self.recipe.leanings)
+        evidence = self.ledger.census.get(self._scales.leaning_keys[:, TRUST])
+        self._leaning_trusts = leaning.trusts(evidence[:, LIFTS], evidence[:, SQUARES])
+        self._levels = np.zeros((0, len(evidence)), np.float32)
         positions = np.arange(len(catalogue))
         if len(positions) > _FIT_ARTICLES:
             views = self.ledger.articles.column(catalogue.index.keys, article_sums.VIEWS)
             positions = np.argpartition(-views, _FIT_ARTICLES)[:_FIT_ARTICLES]
-        current, traits = self._current(self._sums(positions)), self._traits(positions)
+        current, traits = self._current(self._sums(positions)), self._scales.traits(positions)
         self._stake = horizon.stake_of(current[:, -1])
         for _ in range(rounds):
-            self.pooled.fit(current, traits, len(spread) + len(_BENDS) * len(self._bent))
+            self.pooled.fit(current, traits, self._scales.feature_traits)
 
     def _calibrate(self) -> Calibration:
         recipe, (weights, repeats, ages, slow, fast, delay) = (
@@ -132,6 +131,7 @@ class Model:
         for name in solved:
             solved[name] = with_room(solved[name], count)
         self._means = with_room(self._means, count, np.eye(layout.dimensions)[-1])
+        self._levels = with_room(self._levels, count, 0.5)
         self._ages, self.variances = with_room(self._ages, count), with_room(self.variances, count)
         self._ages[changed] = age_bands(self.clock - self._catalogue.facts["born"][changed])
         size = _SOLVED_AT_ONCE // layout.width + 1
@@ -147,8 +147,10 @@ class Model:
 
     def _solve_blend(self, positions: Ints, rows: Floats) -> None:
         terms = sums.triangle(self.ledger.layout.dimensions)
-        blend = self.pooled.coefficients(self._current(rows), self._traits(positions))
+        blend = self.pooled.coefficients(self._current(rows), self._scales.traits(positions))
         self._means[positions] = self.pooled.raw_means(blend)
+        if len(self._leaning_trusts):
+            self._levels[positions] = self._scales.levels(positions)
         young = self._calibration.age_weights[self._ages[positions]]
         self.variances[positions] = blend[:, terms - 1] * young**2
         facts, widths = self._catalogue.facts[positions], np.empty(len(positions))
@@ -169,23 +171,6 @@ class Model:
         article_sums.write_current(rows, half_life, self.clock, delay, sums.triangle(d), current)
         return current
 
-    def _traits(self, positions: Ints) -> Traits:
-        """The constant, the standardised features, then the categories."""
-        categories = self._catalogue.categories[positions]
-        m = len(self._feature_scale) + len(_BENDS) * len(self._bent)
-        index = np.empty((len(positions), 1 + m + categories.shape[1]), np.int32)
-        value = np.ones(index.shape)
-        index[:, : 1 + m] = np.arange(1 + m)
-        index[:, 1 + m :] = np.where(categories < 0, -1, categories + 1 + m)
-        if m:
-            centred = self._catalogue.features[positions] - self._feature_centre
-            scaled = np.clip(centred * self._feature_scale, -4, 4)
-            bent = (np.abs(scaled[:, self._bent] - bend) / 2 for bend in _BENDS)
-            value[:, 1 : 1 + m] = np.hstack([scaled, *bent])
-        if categories.shape[1] > 1:
-            value[:, 1 + m :] = np.maximum((categories >= 0).sum(axis=1, keepdims=True), 1) ** -0.5
-        return Traits(index, value)
-
     def _fit_priors(self) -> Floats:
         index = self._catalogue.category_index
         moments = self.ledger.census.get(index.keys)
@@ -204,6 +189,9 @@ class Model:
             catalogue.categories,
             self._means,
             self._ages,
+            self._levels,
+            self._scales.leaning_keys,
+            self._leaning_trusts,
             catalogue.category_index.lookup,
             self._priors,
             calibration.slot_weights,

@@ -22,6 +22,7 @@ class Members(NamedTuple):
     """A pool's articles, as the selection kernel reads them."""
 
     lookup: Lookup
+    positions: Ints  # In the catalogue.
     starts: Ints
     ends: Ints
     groups: Any  # Unsigned, which spares each lookup the check for a negative index.
@@ -43,6 +44,7 @@ class Pool:
         pins = np.flatnonzero(facts["pin"] < np.inf)
         self.members = Members(
             KeyIndex(catalogue.index.keys[positions]).lookup,
+            positions,
             facts["starts"].copy(),
             facts["ends"].copy(),
             groups.astype(np.uint32),

@@ -7,7 +7,7 @@ import numpy as np
 
 from banditmodels.compiled import Floats, Ints, kernel
 from banditmodels.draws import mix
-from banditstream.engine import selection
+from banditstream.engine import leanings, selection
 from banditstream.engine.choice import (
     BLEND,
     BOUND,
@@ -169,6 +169,7 @@ class Ranker:
             self._profile,
             bounds.tournament,
             np.empty((len(beliefs.priors), FACTORS)),
+            np.empty((len(beliefs.leaning_keys) * (policy == "blend"), leanings.COLUMNS)),
             np.empty(len(pool.members.group_categories), np.float32),
             np.empty(bounds.articles, np.float32),
             np.empty(bounds.articles, np.int32),

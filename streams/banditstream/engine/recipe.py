@@ -9,6 +9,7 @@ class Recipe(NamedTuple):
     minds_expiry: bool = True
     shared_spread: float = 1.0  # Scales the prior of what articles share.
     bends: bool = True  # A numeric feature's effect need not be a straight line.
+    minds_eagerness: bool = True
     awaits_clicks: bool = True
     learned_slots: bool = True
     learned_ages: bool = True
@@ -16,10 +17,11 @@ class Recipe(NamedTuple):
 
     # Users. A shape is the clicks that a prior is worth.
     fast_shape: float = 0.7
+    leanings: bool = True
     learned_trust: bool = True
     slow_scale: float = 1.0
     fast_scale: float = 1.0
-    draw_width: float = 0.1  # Of the posterior. A full draw explores more than it repays.
+    draw_width: float = 0.04  # Of the posterior. A full draw explores more than it repays.
 
     # Lists. Shares are of a list's length.
     best_first: bool = True  # The bonus earns an article a slot, but not a high one.

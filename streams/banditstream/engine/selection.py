@@ -8,7 +8,7 @@ from banditmodels.calibration import REPEATS
 from banditmodels.compiled import Floats, Ints, kernel, step
 from banditmodels.draws import mix, uniform
 from banditmodels.tournament import ORDERS, OUT, key_of
-from banditstream.engine import interests
+from banditstream.engine import interests, leanings
 from banditstream.engine.affinities import mean_factor, weigh_groups
 from banditstream.engine.choice import (
     BLEND,
@@ -91,8 +91,20 @@ def _write_keys(choice: Choice, seed: int, mean: Floats, variance: Floats) -> No
     else:
         for member in range(len(mean)):  # A lookup inside the next loop would keep it scalar.
             choice.member_weights[member] = choice.weights[choice.members.groups[member]]
+        _lean(choice)
         for member in range(len(mean)):
             keys[member] = key_of(_weighted(choice, mean, variance, member))
+
+
+@step
+def _lean(choice: Choice) -> None:
+    own, beliefs, positions = choice.leanings, choice.beliefs, choice.members.positions
+    leanings.read(choice.profile, beliefs, own)
+    matters = False
+    for feature in range(len(own)):
+        matters |= own[feature, leanings.SLOPE] * beliefs.leaning_trusts[feature] != 0
+    for member in range(len(positions) if matters else 0):
+        choice.member_weights[member] *= leanings.factor(beliefs, own, positions[member])
 
 
 @step

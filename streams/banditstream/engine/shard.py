@@ -10,10 +10,10 @@ import numpy as np
 from banditmodels import calibration
 from banditmodels.compiled import Floats, Ints
 from banditstream import limits
-from banditstream.engine import joins, learning, profile, views
+from banditstream.engine import census, joins, leanings, learning, profile, views
 from banditstream.engine.batch import Batch, make_batch
-from banditstream.engine.census import census_change
 from banditstream.engine.clock import Clock, Moment
+from banditstream.engine.interests import TRUST
 from banditstream.engine.keys import keys_of, store_keys
 from banditstream.engine.learning import TRIAL, Findings, Work
 from banditstream.engine.ledger import Ledger, Lesson
@@ -77,7 +77,7 @@ class Shard:
         keys = row_keys(ids)
         old = gather(self.store.get(keys))
         yield
-        change = census_change(self.site.profile, old, gather(self.store.get(keys)))
+        change = census.census_change(self.site.profile, old, gather(self.store.get(keys)))
         contexts = np.empty((0, self.ledger.layout.dimensions), np.float32)
         times = np.empty(0, np.int64)
         self.ledger.add(Lesson(np.empty(0, TRIAL), contexts, times, *change, moment.ceiling))
@@ -126,7 +126,12 @@ class Shard:
         # An erased user must not get a row back from events that were ignored.
         kept = (found.refreshed > 0) | (new.heads()["revision"] > 0)
         contexts, trials = found.sizes.tolist()
-        change = census_change(site.profile, old.only(kept), new.only(kept))
+        change = census.census_change(site.profile, old.only(kept), new.only(kept))
+        if len(leaning_keys := site.model.beliefs.leaning_keys):
+            change = (
+                np.append(change[0], leaning_keys[:, TRUST]),
+                np.vstack([change[1], found.leaning_evidence]),
+            )
         lesson = found.trials[:trials], found.contexts[:contexts], found.times[:contexts]
         self.ledger.add(Lesson(*lesson, *change, moment.ceiling))
         calibration.forget_old(self.ledger.evidence)
@@ -162,7 +167,7 @@ class Shard:
         count = joins.wanted_spills(batch, old, site.profile, moment, owners, entries)
         fetched = self.store.get(store_keys(JOIN, owners[:count], entries[:count])) if count else []
         arena = joins.new_arena(batch, old, list(set(filter(None, fetched))), moment)
-        d = self.ledger.layout.dimensions
+        d, leaned = self.ledger.layout.dimensions, len(site.model.beliefs.leaning_keys)
         found = Findings(
             totals=self.ledger.counters,
             evidence=self.ledger.evidence,
@@ -172,7 +177,9 @@ class Shard:
             contexts=np.empty((events + items, d), np.float32),
             times=np.empty(events + items, np.int64),
             trials=np.empty(2 * items, TRIAL),
+            leaning_evidence=np.zeros((leaned, census.WIDTH)),
             views=np.empty((views.ROWS, limits.IMPRESSION_ITEMS)),
+            leanings=np.empty((leaned, leanings.COLUMNS)),
         )
         growth = (
             d

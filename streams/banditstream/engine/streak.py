@@ -41,7 +41,7 @@ def streak_of(choice: Choice, k: int) -> tuple[int, int]:
     if chosen < 0:
         return -1, 0
     # Articles of several categories say less about any one of them.
-    slots = math.ceil(k * beliefs.recipe.streak_share) * (shared * shared / (ours * theirs)) ** 2
+    slots = math.ceil(k * beliefs.recipe.streak_share) * (shared * shared / (ours * theirs)) ** 4
     age = profile.head[0].time - 1000.0 * profile.marks[before].second
     return chosen, affinity.streak_slots(slots, age / beliefs.fast_half_life)
 
