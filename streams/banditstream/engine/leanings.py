@@ -50,7 +50,7 @@ def count_views(
     share: float,
     own: Floats,
 ) -> None:
-    """`plain` is the clicks that an impression's items bring from anyone; `expected` adds tastes."""
+    """`plain` is the clicks that the items bring from anyone; `expected` allows for tastes."""
     for feature in range(len(own)):
         low = high = total = total_level = 0.0
         for item in range(len(articles)):
