@@ -6,7 +6,7 @@ from banditmodels import affinity
 from banditmodels.compiled import Floats, Ints, kernel, step
 from banditstream import limits
 from banditstream.engine.keys import Lookup
-from banditstream.engine.profile import CATEGORIES, Profile
+from banditstream.engine.profile import CATEGORIES, Profile, find_category
 from banditstream.engine.recipe import Recipe
 
 _NOTHING = 1e-6
@@ -67,10 +67,10 @@ def advance(profile: Profile, beliefs: Beliefs, time: int) -> None:
 @kernel
 def category_at(profile: Profile, key: int) -> int:
     """Where the category's counts are. In a full row it replaces the one that says least."""
+    known = find_category(profile, key)
+    if known >= 0:
+        return known
     count = profile.counts[CATEGORIES]
-    for at in range(count):
-        if profile.categories[at].key == key:
-            return at
     place = int(count)
     if count < limits.USER_CATEGORIES:
         profile.counts[CATEGORIES] += 1
@@ -90,17 +90,17 @@ def category_at(profile: Profile, key: int) -> int:
 @kernel
 def credit_click(profile: Profile, beliefs: Beliefs, article: int, time: int) -> None:
     age = profile.head[0].time - time
+    slow, fast = left_after(age, beliefs.slow_half_life), left_after(age, beliefs.fast_half_life)
     for category in beliefs.article_categories[article]:
         if category < 0:
             break
         counts = profile.categories[category_at(profile, beliefs.categories.keys[category])]
-        counts.clicks += left_after(age, beliefs.slow_half_life)
-        counts.fast_clicks += left_after(age, beliefs.fast_half_life)
+        counts.clicks += slow
+        counts.fast_clicks += fast
     for feature in range(len(beliefs.leaning_keys)):
         keys, level = beliefs.leaning_keys[feature], beliefs.article_levels[article, feature]
-        share = left_after(age, beliefs.slow_half_life)
-        profile.categories[category_at(profile, keys[LOW])].clicks += share * (1 - level)
-        profile.categories[category_at(profile, keys[HIGH])].clicks += share * level
+        profile.categories[category_at(profile, keys[LOW])].clicks += slow * (1 - level)
+        profile.categories[category_at(profile, keys[HIGH])].clicks += slow * level
 
 
 @step

@@ -6,7 +6,7 @@ In a user's row a feature is two categories, low and high. An article is in each
 from banditmodels import affinity, leaning
 from banditmodels.compiled import Floats, Ints, step
 from banditstream.engine.interests import HIGH, LOW, Beliefs, category_at
-from banditstream.engine.profile import CATEGORIES, Profile, Records
+from banditstream.engine.profile import Profile, Records, find_category
 
 # A row for each feature: one user's slope, their usual level, and one impression's level.
 SLOPE, USUAL, SHOWN, COLUMNS = range(4)
@@ -16,10 +16,10 @@ NOTE_WORDS = 2
 
 @step
 def _counts(profile: Profile, key: int) -> tuple[float, float]:
-    for at in range(profile.counts[CATEGORIES]):
-        if profile.categories[at].key == key:
-            return float(profile.categories[at].clicks), float(profile.categories[at].expected)
-    return 0.0, 0.0
+    at = find_category(profile, key)
+    if at < 0:
+        return 0.0, 0.0
+    return float(profile.categories[at].clicks), float(profile.categories[at].expected)
 
 
 @step

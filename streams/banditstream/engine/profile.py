@@ -200,6 +200,14 @@ def note_view(profile: Profile, key: int) -> None:
 
 
 @step
+def find_category(profile: Profile, key: int) -> int:
+    for at in range(profile.counts[CATEGORIES]):
+        if profile.categories[at].key == key:
+            return at
+    return -1
+
+
+@step
 def find_mark(profile: Profile, key: int) -> int:
     for at in range(profile.counts[MARKS]):
         if profile.marks[at].key == key:

@@ -9,7 +9,7 @@ from banditstream.engine.choice import (
     Choice,
 )
 from banditstream.engine.keys import find
-from banditstream.engine.profile import CATEGORIES, MARKS
+from banditstream.engine.profile import MARKS, find_category
 
 
 @step
@@ -49,8 +49,8 @@ def streak_of(choice: Choice, k: int) -> tuple[int, int]:
 @step
 def _was_ignored(choice: Choice, category: int) -> bool:
     """Before the visit. A known taste needs no slots held for it."""
-    for at in range(choice.profile.counts[CATEGORIES]):
-        counts = choice.profile.categories[at]
-        if counts.key == choice.beliefs.categories.keys[category]:
-            return bool(counts.clicks - counts.fast_clicks <= 0.5 + 0.75 * counts.expected)
-    return False
+    at = find_category(choice.profile, choice.beliefs.categories.keys[category])
+    if at < 0:
+        return False
+    counts = choice.profile.categories[at]
+    return bool(counts.clicks - counts.fast_clicks <= 0.5 + 0.75 * counts.expected)

@@ -84,7 +84,7 @@ def _eagerness(beliefs: Beliefs, profile: Profile) -> float:
     """A user who clicks on everything, or on nothing, says less about an article."""
     clicks = expected = 0.0
     for at in range(profile.counts[CATEGORIES] if beliefs.recipe.minds_eagerness else 0):
-        if profile.categories[at].views:
+        if profile.categories[at].views:  # A leaning's two ends have none, and would count twice.
             clicks += profile.categories[at].clicks
             expected += profile.categories[at].expected
     whole = affinity.ratio(_EAGERNESS_SHAPE, clicks, expected)
