@@ -87,7 +87,8 @@ class Workers:
 
 
 def cpu_seconds(processes: Sequence[psutil.Process]) -> float:
-    return sum(times.user + times.system for times in (p.cpu_times() for p in processes))
+    """With that of their children that have ended."""
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
 
 
 def peak_bytes(process: psutil.Process) -> int:

@@ -1,10 +1,11 @@
 """From a click to its published list, at half of the worker's peak rate, beside a bare relay.
 
-The standard job's events are sent steadily for 12 s by a plain producer. The peak rate is the one
+The standard job's events are sent steadily for 30 s by a plain producer. The peak rate is the one
 at which a worker cleared a backlog in this same run. Among the events are 200 probes a second:
 clicks by users who do nothing else, so that the list under such a user's key is that click's own.
 A probe's time runs from when it was due to be sent until a `read_committed` consumer has its list,
-so a late generator cannot hide a wait. The first sixth of the probes are left out.
+so a late generator cannot hide a wait. The first 2 s are left out. Impressions are timed too, by
+users who have no other event. A busy worker puts those off the longest.
 
 `peers.relay` gets the same load, and copies each event in a transaction. The producer, the broker,
 the system and the consumer all share the machine. If the producer falls short of its rate, the
@@ -18,8 +19,10 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -36,11 +39,20 @@ from tests.support.workers import eventually
 _PROBES_A_SECOND = 200
 
 
-class Arrivals:
-    """When each probe's answer was read from the output topic."""
+class Delays(NamedTuple):
+    """In milliseconds."""
 
-    def __init__(self, stage: Stage) -> None:
-        self.times: dict[int, float] = {}
+    clicks: np.ndarray
+    impressions: np.ndarray
+    reached: float  # The producer's rate.
+
+
+class Arrivals:
+    """When the first record under each of these keys was read from the output topic."""
+
+    def __init__(self, stage: Stage, keys: Iterable[bytes]) -> None:
+        self._awaited = set(keys)
+        self.times: dict[bytes, float] = {}
         self._consumer = Consumer(
             {
                 "bootstrap.servers": stage.settings.brokers,
@@ -58,11 +70,11 @@ class Arrivals:
         while messages := self._consumer.consume(10_000, 0):
             now = time.monotonic()
             for message in messages:
-                if (key := message.key()) and key.startswith(b"p"):
-                    self.times.setdefault(int(key[1:]), now)
+                if (key := message.key()) in self._awaited:
+                    self.times.setdefault(key, now)
 
-    def wait_for(self, count: int) -> None:
-        deadline = time.monotonic() + 120
+    def wait_for_all(self) -> None:
+        count, deadline = len(self._awaited), time.monotonic() + 120
         while len(self.times) < count:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"only {len(self.times)} of {count} probes were answered")
@@ -82,7 +94,7 @@ def measure(lab: Lab) -> list[Figure]:
         click = {"user_id": f"p{number}", "article_id": f"a{number % 1000}", "ts": ts}
         return "click", b"p%d" % number, json.dumps(click).encode()
 
-    events = traffic.records(WARM_UP, WARM_UP + round(rate * lab.seconds(12)))
+    events = traffic.records(WARM_UP, WARM_UP + round(rate * lab.seconds(30)))
     load = woven(events, every, probe)
     placements = {"": lambda _: nullcontext()}
     if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) > 1:
@@ -97,11 +109,14 @@ def measure(lab: Lab) -> list[Figure]:
             traffic.check("banditstream", stage.drain(), WARM_UP + len(events), duplicates=WARM_UP)
         with lab.stage(traffic) as stage, _relay(stage) as relay, placed(relay):
             theirs = _delays(stage, load, rate, every)
-        for name, (delays, reached) in (f"Worker{where}", ours), (f"Relay{where}", theirs):
-            figures.append(ratio(f"{name}: share of the rate", reached, rate, at_least=0.95))
-            figures += [Figure(f"{name}: p{q}", np.percentile(delays, q), "ms") for q in (50, 99)]
-        relay_tails.append(np.percentile(theirs[0], 99))
-        tails = np.percentile(ours[0], 99), min(relay_tails)
+        for name, delays in (f"Worker{where}", ours), (f"Relay{where}", theirs):
+            figures.append(ratio(f"{name}: share of the rate", delays.reached, rate, at_least=0.95))
+            for kind, times in ("click", delays.clicks), ("impression", delays.impressions):
+                figures += [
+                    Figure(f"{name}: {kind}, p{q}", np.percentile(times, q), "ms") for q in (50, 99)
+                ]
+        relay_tails.append(np.percentile(theirs.clicks, 99))
+        tails = np.percentile(ours.clicks, 99), min(relay_tails)
         figures.append(ratio(f"Click to list{where}, p99, against the relay", *tails, at_most=3))
     return figures
 
@@ -134,12 +149,17 @@ def _alone_on_a_core(pid: int) -> Iterator[None]:
             place(process, cores)
 
 
-def _delays(stage: Stage, load: list[Record], rate: float, every: int) -> tuple[np.ndarray, float]:
-    """Milliseconds for each probe, and the rate that the producer reached."""
-    due = np.arange(0, len(load), every) / rate
-    with closing(Arrivals(stage)) as arrivals:
+def _delays(stage: Stage, load: list[Record], rate: float, every: int) -> Delays:
+    events = Counter(key for _, key, _ in [*stage.traffic.records(0, WARM_UP), *load])
+    timed = range(min(round(2 * rate), len(load) // 6), len(load))
+    clicks = [at for at in timed if at % every == 0]
+    impressions = [at for at in timed if load[at][0] == "impression" and events[load[at][1]] == 1]
+    with closing(Arrivals(stage, (load[at][1] for at in clicks + impressions))) as arrivals:
         began = time.monotonic()
         reached = send_steadily(stage, load, rate, began, arrivals.read)
-        arrivals.wait_for(len(due))
-    delays = np.array([arrivals.times[number] for number in range(len(due))]) - began - due
-    return 1000 * delays[len(due) // 6 :], reached
+        arrivals.wait_for_all()
+
+    def milliseconds(places: list[int]) -> np.ndarray:
+        return 1000 * np.array([arrivals.times[load[at][1]] - began - at / rate for at in places])
+
+    return Delays(milliseconds(clicks), milliseconds(impressions), reached)

@@ -3,7 +3,8 @@
 A worker takes one impression, and its clicks, from each user, and stops. Another starts on an empty
 directory. Its time runs from when it is given partitions until it is ready. The changelog has not
 been compacted. The time for processing is the standard job's, scaled to as many events as there are
-users. Afterwards a sample of the users must be known, and repeats must still be told.
+users. CPU includes the helper processes. Afterwards a sample of the users must be known, and
+repeats must still be told.
 """
 
 import time

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from banditstream.engine.store import SUMMARY, decode
 from banditstream.engine.stored import Position
-from banditstream.worker import rocks
+from banditstream.worker import inbox, restore, rocks
 from banditstream.worker.meters import Meters
 from banditstream.worker.task import Task
 from banditstream.worker.transactions import Transactions
@@ -85,6 +85,8 @@ def with_traps(directory: Path) -> None:
     _surround(Meters, "committed", lambda _, writes, *__: spring("after-settling", writes), None)
     _surround(rocks.RocksStore, "load", None, lambda *_: spring(RESTORE_STEP, None))
     _flush_often()
+    # As under a far heavier load: impressions are taken out of turn, and helpers restore.
+    inbox._EASY_SHARE, restore._WORTH_A_HELPER = 30, 5000
 
 
 def _flush_often() -> None:
@@ -105,6 +107,7 @@ def without_offset_check(directory: Path) -> None:
     def rewind(task, site, cluster, partition, store) -> None:
         if summary := store.get([SUMMARY])[0]:  # The group's offsets are committed with it.
             task.offsets.update(decode(summary, Position).offsets)
+            task.ledger.position.ahead.clear()
 
     with_traps(directory)
     _surround(Task, "__init__", None, rewind)

@@ -2,18 +2,23 @@ import random
 
 import pytest
 
-from banditstream.worker.rocks import Bookmark, DamagedStore, RocksStore
+from banditstream.worker.rocks import Bookmark, DamagedStore, RocksStore, write_draft
+
+
+def load(store, keys, values, bookmark):
+    write_draft(store.path / "draft", keys, values, bookmark)
+    store.load(store.path / "draft")
 
 
 def filled(path):
     store = RocksStore(path)
-    store.load([b"u1", b"u3", b"v"], [b"one", b"three", b"other"], Bookmark(["id"], {"log": 3}))
+    load(store, [b"u1", b"u3", b"v"], [b"one", b"three", b"other"], Bookmark(["id"], {"log": 3}))
     return store
 
 
 def test_reads_see_staged_changes_over_stored_and_loaded_rows(tmp_path):
     store = filled(tmp_path)
-    store.load([b"u1", b"u4", b"u5"], [None, b"four", b"five"], Bookmark(["id"], {"log": 6}))
+    load(store, [b"u1", b"u4", b"u5"], [None, b"four", b"five"], Bookmark(["id"], {"log": 6}))
     store.put([(b"u2", b"two"), (b"u4", None)])
     assert store.get([b"u1", b"u2", b"u3", b"u4"]) == [None, b"two", b"three", None]
     assert [key for chunk in store.scan(b"u", 1) for key, _ in chunk] == [b"u2", b"u3", b"u5"]
@@ -26,7 +31,7 @@ def test_of_loaded_records_the_last_for_each_key_stands(tmp_path, records):
     tails = (generator.choices(b"\0 a\xff", k=generator.randrange(5)) for _ in range(records))
     keys = [b"u" + bytes(tail) for tail in tails]
     values = [generator.choice([None, b"%d" % at]) for at in range(records)]
-    store.load(keys, values, Bookmark(["id"]))
+    load(store, keys, values, Bookmark(["id"]))
     last = dict(zip(keys, values, strict=True))
     rows = [row for chunk in store.scan(b"u", 100) for row in chunk]
     assert rows == sorted((key, value) for key, value in last.items() if value)

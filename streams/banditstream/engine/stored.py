@@ -32,7 +32,8 @@ class Position(Struct):
 
     partitions: int
     partitioner: str
-    offsets: dict[str, int] = {}  # The next record of each source.
+    offsets: dict[str, int] = {}  # The first record of each source that is not counted.
+    ahead: dict[str, bytes] = {}  # A bit for each offset from there on, set if it is counted.
     topic_ids: dict[str, str] = {}
     totals: list[int] = []
     evidence: bytes = b""

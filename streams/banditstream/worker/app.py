@@ -232,6 +232,8 @@ class Worker:
             self._refresh_model()
             self.commons.catalogue.forget_sent(self.shared)
         running = all(partition.task for partition in self.partitions.values())
+        if running:
+            self.commons.helpers.dismiss_idle()
         # Fetches and commits wait this long for the interpreter. Restores do better in long turns.
         sys.setswitchinterval(0.0005 if self.ready else 0.02)
         if not self.ready and running and self.commons.in_group.is_set():

@@ -1,13 +1,20 @@
 """A partition's fetched records, until its next batch."""
 
+import math
 import time
 from bisect import bisect_right
 
 from banditstream.kafka.topics import Topics
 from banditstream.worker.records import Record
+from banditstream.worker.waiting import WaitingRoom
 
 _ROOM = 4096  # Records of a topic. It is not fetched while it has more.
 _LONGEST_HOLD = 2.0
+_EASY_SHARE = 1000  # Impressions in a batch that did not wait for its turn.
+_BUSY_WAIT = 0.03  # From this wait on, a batch takes only its part of those that were put off,
+_SPREAD = 24  # which are spread over so many batches.
+
+Taken = dict[str, tuple[list[Record], int]]
 
 
 class Inbox:
@@ -16,6 +23,7 @@ class Inbox:
         self.received = {topic: offsets[topic] for topic in topics.sources}
         self.ends = dict.fromkeys(topics.sources, 0)  # Of the logs, as last heard.
         self._held: dict[str, list[Record]] = {}
+        self.waiting = WaitingRoom()
         self._impressions_time, self._impressions_at = 0, time.monotonic()
 
     def has_room(self, topic: str) -> bool:
@@ -35,14 +43,37 @@ class Inbox:
             self._impressions_at = time.monotonic()
         return True
 
-    def take(self) -> dict[str, tuple[list[Record], int]]:
-        """Each topic's records, and the offset after them.
+    def take(self, waited: float, closing: bool) -> Taken:
+        """Each topic's records, and the first offset that is left.
 
-        On a backlog clicks wait for the impressions that were sent before them. No count depends on
-        it, but a click that comes first costs more, and shapes a list that is then replaced.
+        The longer the partition has `waited` for its turn, the more impressions it puts off.
         """
+        whole = closing or self.behind or not self.has_room(self._impressions)
+        share = max(_EASY_SHARE * (1 - waited / _BUSY_WAIT), len(self.waiting) / _SPREAD, 1)
         taken = {topic: (records, self.received[topic]) for topic, records in self._held.items()}
         self._held = {}
+        self._hold_early_clicks(taken)
+        self._put_off_impressions(taken, math.inf if whole else share)
+        return taken
+
+    def _put_off_impressions(self, taken: Taken, share: float) -> None:
+        """A click brings its user's impressions along, so that it is not learned before them."""
+        topic, now = self._impressions, time.monotonic()
+        fresh, _ = taken.get(topic, ([], 0))
+        if len(self.waiting) + len(fresh) > share:
+            self.waiting.add(fresh, now)
+            urgent = [r for name, (part, _) in taken.items() if name != topic for r in part]
+            taken[topic] = self.waiting.take(urgent, int(share), self.received[topic], now)
+        elif self.waiting:
+            earlier, end = self.waiting.take((), len(self.waiting), self.received[topic], now)
+            taken[topic] = earlier + fresh, end
+
+    def _hold_early_clicks(self, taken: Taken) -> None:
+        """On a backlog clicks wait for the impressions that were sent before them.
+
+        No count depends on it, but a click that comes first costs more, and shapes a list that is
+        then replaced.
+        """
         unread = self.ends[self._impressions] > self.received[self._impressions]
         if (
             unread
@@ -54,4 +85,3 @@ class Inbox:
             if later := clicks[due:]:
                 self._held[self._clicks] = later
                 taken[self._clicks] = clicks[:due], later[0].offset
-        return taken

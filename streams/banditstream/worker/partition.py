@@ -18,6 +18,7 @@ from banditstream.engine.store import ERASED
 from banditstream.errors import UserError
 from banditstream.kafka.topics import Cluster, log_ends
 from banditstream.worker.feeds import CatalogueFeed
+from banditstream.worker.helpers import Helpers
 from banditstream.worker.inbox import Inbox
 from banditstream.worker.meters import Meters
 from banditstream.worker.restore import restore
@@ -56,7 +57,8 @@ class Commons:
     catalogue: CatalogueFeed
     meters: Meters = field(default_factory=Meters)
     in_group: asyncio.Event = field(default_factory=asyncio.Event)
-    restores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(4))
+    restores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(3))
+    helpers: Helpers = field(default_factory=Helpers)
     # One batch runs at a time, then a breath, in which fetches, commits and requests move on.
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     sweep_from: float = 0.0
@@ -147,6 +149,7 @@ class Partition:
                     commons.admin,
                     self.number,
                     self._path,
+                    commons.helpers,
                     self._stopping,
                 )
             if self._stopping.is_set():  # A commit now would only contend with the next owner.
@@ -187,11 +190,12 @@ class Partition:
     ) -> None:
         commons, closing = self._commons, False
         while not closing:
+            queued = time.monotonic()
             async with commons.turn:
                 closing, began = self._stopping.is_set(), time.monotonic()
                 counted = task.ledger.counters.copy()
                 # 1. Learn and rank. Changed rows are staged in memory.
-                if writes := self._work(task, inbox, closing):
+                if writes := self._work(task, inbox, began - queued, closing):
                     # 2. Lists, rows, source offsets, forwards and dead letters enter a transaction.
                     transactions.send(writes, store.staged)
                     commit = asyncio.create_task(self._commit(task, writes, transactions))
@@ -209,9 +213,11 @@ class Partition:
                     await asyncio.sleep(began + pause - time.monotonic())
             await self._tidy_files(task, store)
             busy = task.sweep.walking or task.sweep.urgent
+            if inbox.waiting:
+                self.wake()
             await self._rest(0.02 if busy else 0.2 if task.unshared else 0.5)
 
-    def _work(self, task: Task, inbox: Inbox, closing: bool) -> Writes | None:
+    def _work(self, task: Task, inbox: Inbox, waited: float, closing: bool) -> Writes | None:
         self._wake.clear()
         if damage := self._damage:
             self._damage = None
@@ -219,7 +225,9 @@ class Partition:
         rows_seen = task.sweep.rows_seen if task.sweep.walking else 0
         bad_articles = list(self._commons.catalogue.refused.get(self.number, ()))
         sweeping = not closing and self._may_sweep(task)
-        writes = task.run(inbox.take(), bad_articles, wall_clock(), sweeping, closing)
+        writes = task.run(
+            inbox.take(waited, closing), bad_articles, wall_clock(), sweeping, closing
+        )
         if sweeping:
             self._charge_sweep(task, task.sweep.rows_seen - rows_seen)
         return writes

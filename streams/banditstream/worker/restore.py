@@ -3,22 +3,21 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
-from confluent_kafka import Message
 from confluent_kafka.admin import AdminClient
 
-from banditstream.kafka.reading import LogReader
 from banditstream.kafka.topics import Cluster, log_ends
 from banditstream.settings import Settings
-from banditstream.worker.rocks import ROW_OVERHEAD, Bookmark, RocksStore, wipe
+from banditstream.worker.drafts import Gap, drafts
+from banditstream.worker.helpers import Helpers
+from banditstream.worker.rocks import Bookmark, RocksStore, wipe
 
 log = logging.getLogger(__name__)
 
-_FILE_BYTES = 32 * 2**20
+_WORTH_A_HELPER = 100_000  # Records. They take about as long as a helper takes to start.
 
 
 def restore(
@@ -27,6 +26,7 @@ def restore(
     admin: AdminClient,
     partition: int,
     path: Path,
+    helpers: Helpers,
     cancelled: threading.Event,
 ) -> tuple[RocksStore, Bookmark]:
     """Call it once the last owner is fenced, so that the ends stand still."""
@@ -41,37 +41,28 @@ def restore(
             store.close()
             wipe(path)
             store, bookmark = RocksStore(path), None
-        bookmark = bookmark or fresh
-        behind = {
-            place: end for place, end in ends.items() if bookmark.offsets.get(place[0], 0) < end
-        }
-        if behind:
-            starts = {place: bookmark.offsets.get(place[0]) for place in behind}
-            with closing(LogReader(settings, starts, hurried=True)) as reader:
-                for keys, values in _in_files(reader.catch_up(behind, cancelled)):
-                    bookmark.offsets |= {topic: at for (topic, _), at in reader.positions().items()}
-                    store.load(keys, values, bookmark)
+        gap = Gap(settings, path, bookmark or fresh, ends)
+        return store, _catch_up(store, gap, helpers, cancelled)
     except BaseException:
         store.close()
         raise
-    return store, bookmark
 
 
-def _in_files(batches: Iterable[list[Message]]) -> Iterator[tuple[list[Any], list[Any]]]:
-    """Keys and values, a file's worth at a time. The two lists are reused."""
-    keys: list[Any] = []
-    values: list[Any] = []
-    size = 0
-    for records in batches:
-        keys += map(Message.key, records)
-        values += map(Message.value, records)
-        size += sum(map(len, records)) + ROW_OVERHEAD * len(records)
-        if size > _FILE_BYTES:
-            yield keys, values
-            keys.clear()
-            values.clear()
-            size = 0
-    yield keys, values
+def _catch_up(
+    store: RocksStore, gap: Gap, helpers: Helpers, cancelled: threading.Event
+) -> Bookmark:
+    """This thread does whatever a helper leaves, and so meets any error that stopped it."""
+    if sum(gap.behind().values()) >= _WORTH_A_HELPER:
+        gap = _narrow(gap, store, helpers.drafts(gap, cancelled))
+    return _narrow(gap, store, drafts(gap, cancelled)).bookmark
+
+
+def _narrow(gap: Gap, store: RocksStore, files: Generator[Path]) -> Gap:
+    store.drop_drafts()  # A full disk or a crash may have left some.
+    with closing(files):
+        for draft in files:
+            store.load(draft)
+    return gap._replace(bookmark=store.bookmark() or gap.bookmark)
 
 
 def _unusable(

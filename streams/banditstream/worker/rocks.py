@@ -33,6 +33,7 @@ from banditstream.engine.store import Change, Row
 from banditstream.errors import UserError
 
 _BOOKMARK = b"~"  # It sorts after every row.
+DRAFT = ".draft"
 _MEGABYTE = 2**20
 _HELD_BYTES = 3 * _MEGABYTE
 ROW_OVERHEAD = 150  # Bytes of memory, in a dict.
@@ -87,6 +88,19 @@ def _probe_manifest(path: Path) -> None:
             raise ValueError("RocksDB cannot read its manifest")
 
 
+@contextmanager
+def _watch(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # rocksdict raises nothing more specific.
+        if any(cause in str(error) for cause in ("No space", "quota", "File too large")):
+            raise UserError(
+                f"the disk of {path.parent} is full. Nothing is lost: free some space, "
+                "and start the worker again"
+            ) from None
+        raise DamagedStore(f"{path}: {error}") from None
+
+
 class RocksStore:
     """Changes are staged in memory until Kafka has committed them.
 
@@ -102,27 +116,15 @@ class RocksStore:
         # The changelog is the write-ahead log. After a crash the rows fall back with the bookmark.
         self._unlogged = WriteOptions()
         self._unlogged.disable_wal = True  # type: ignore[method-assign,assignment]
-        with self._watch():
+        with _watch(self.path):
             _probe_manifest(path)
             # Unless the family is named, rocksdict reopens it without its filter and cache.
             self._db = Rdict(str(path), _options(), {"default": _options()})
 
-    @contextmanager
-    def _watch(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # rocksdict raises nothing more specific.
-            if any(cause in str(error) for cause in ("No space", "quota", "File too large")):
-                raise UserError(
-                    f"the disk of {self.path.parent} is full. Nothing is lost: free some space, "
-                    "and start the worker again"
-                ) from None
-            raise DamagedStore(f"{self.path}: {error}") from None
-
     def get(self, keys: list[bytes]) -> list[bytes | None]:
         values = list(map(self._held.get, keys))
         if missing := [at for at, key in enumerate(keys) if key not in self._held]:
-            with self._watch():
+            with _watch(self.path):
                 stored: Any = self._db.get([keys[at] for at in missing])
             for at, value in zip(missing, stored, strict=True):
                 values[at] = value
@@ -151,7 +153,7 @@ class RocksStore:
         """Some rows, and the key after them. No iterator is kept, as it would pin old files."""
         rows: dict[bytes, bytes | None] = {}
         self.write()
-        with self._watch():
+        with _watch(self.path):
             cursor = self._db.iter()
             cursor.seek(start)
             while cursor.valid() and (key := cursor.key()).startswith(prefix):
@@ -181,27 +183,25 @@ class RocksStore:
             batch = WriteBatch(raw_mode=True)
             keys, values = list(self._unwritten), list(self._unwritten.values())
             _fill(batch, keys, values, self._unwritten_bookmark)
-            with self._watch():
+            with _watch(self.path):
                 self._db.write(batch, self._unlogged)
             self._held, self._unwritten, self._unwritten_bytes = self._unwritten, {}, 0
 
-    def load(self, keys: list[bytes], values: list[bytes | None], bookmark: Bookmark) -> None:
-        """Restored rows go straight into a file, which is quicker for very many."""
-        draft, moving = self.path / "restored.draft", IngestExternalFileOptions()
-        draft.unlink(missing_ok=True)  # After a crash it may be a link to a live file.
+    def load(self, draft: Path) -> None:
+        """Take in a file from `write_draft`."""
+        moving = IngestExternalFileOptions()
         moving.set_move_files(True)
-        with self._watch():
-            writer = SstFileWriter(_options())
-            writer.open(str(draft))
-            _fill(writer, keys, values, _stamped(bookmark))
-            with draft.open("rb") as written:  # `finish` would wait for the disk, holding the GIL.
-                os.fsync(written.fileno())
-            writer.finish()
+        with _watch(self.path):
             self._db.ingest_external_file([str(draft)], moving)
+
+    def drop_drafts(self) -> None:
+        with _watch(self.path):
+            for draft in self.path.glob(f"*{DRAFT}"):
+                draft.unlink()
 
     def compact(self) -> None:
         """Rewrite the files without the rows whose deletion is written. Any thread may call it."""
-        with self._watch():
+        with _watch(self.path):
             self._db.compact_range(None, None)
         with suppress(AttributeError):  # glibc keeps freed memory until it is asked.
             ctypes.CDLL(None).malloc_trim(0)
@@ -212,6 +212,18 @@ class RocksStore:
                 self.write()
             finally:
                 self._db.close()
+
+
+def write_draft(
+    draft: Path, keys: list[bytes], values: list[bytes | None], bookmark: Bookmark
+) -> None:
+    with _watch(draft.parent):
+        writer = SstFileWriter(_options())
+        writer.open(str(draft))
+        _fill(writer, keys, values, _stamped(bookmark))
+        with draft.open("rb") as written:  # `finish` would wait for the disk, holding the GIL.
+            os.fsync(written.fileno())
+        writer.finish()
 
 
 def _fill(

@@ -17,6 +17,7 @@ from banditstream.errors import BadEvent, UserError
 from banditstream.events import DEFAULT_USER
 from banditstream.kafka.topics import Cluster, count_changed
 from banditstream.settings import Settings
+from banditstream.worker.progress import advance
 from banditstream.worker.records import Record, Sorter
 
 CHECKPOINT_EVERY = 1000
@@ -25,7 +26,7 @@ _LONGEST_WAIT = 60_000
 _BACKLOG_RECORDS = 2048
 _DEFAULT_LIST_AGE = 60_000
 
-Inbox = Mapping[str, tuple[Sequence[Record], int]]  # By topic: records, and the offset after them.
+Inbox = Mapping[str, tuple[Sequence[Record], int]]  # By topic: records, and the first offset left.
 
 
 @dataclass
@@ -63,6 +64,7 @@ class Task:
         for topic in cluster.topics.sources:
             if position.topic_ids.get(topic) != cluster.topic_ids[topic]:
                 position.topic_ids[topic], position.offsets[topic] = cluster.topic_ids[topic], 0
+                position.ahead.pop(topic, None)
         self.offsets = position.offsets
         self.shard = Shard(site, store, self.ledger)
         self.shard.clock.witnesses = position.witnesses
@@ -91,8 +93,7 @@ class Task:
         shard, outcome, before = self.shard, Outcome(), dict(self.offsets)
         sorter = Sorter(self._cluster, self._site.settings.partitioner, self._partition)
         for topic, (records, end) in inbox.items():
-            sorter.add(topic, self._unseen(topic, records))
-            self.offsets[topic] = max(self.offsets[topic], end)
+            sorter.add(topic, advance(self.ledger.position, topic, records, end))
         for record, problem in bad_articles:
             if record.offset >= self.offsets.get(source := article_source(record), 0):
                 sorter.dead.append((record, problem))
@@ -128,11 +129,6 @@ class Task:
         self.ledger.position.swept_to = self.sweep.swept_to
         self.ledger.save(checkpoint)
         return Writes(outcome.lists, sorter, checkpoint)
-
-    def _unseen(self, topic: str, records: Sequence[Record]) -> Sequence[Record]:
-        if records and records[0].offset < self.offsets[topic]:
-            return [record for record in records if record.offset >= self.offsets[topic]]
-        return records
 
     def _checkpoint_due(self, wall: int, busy: bool) -> bool:
         """Once a second, or less often on a backlog or while very many articles keep changing."""
