@@ -86,7 +86,8 @@ def with_traps(directory: Path) -> None:
     _surround(rocks.RocksStore, "load", None, lambda *_: spring(RESTORE_STEP, None))
     _flush_often()
     # As under a far heavier load: impressions are taken out of turn, and helpers restore.
-    inbox._EASY_SHARE, restore._WORTH_A_HELPER = 30, 5000
+    inbox._EASY_SHARE = inbox._LEAST_SHARE = 30
+    restore._WORTH_A_HELPER = 5000
 
 
 def _flush_often() -> None:

@@ -10,7 +10,7 @@ from banditstream.engine.store import decode, encode
 from banditstream.engine.stored import Position
 from banditstream.kafka.topics import Topics
 from banditstream.worker.inbox import Inbox
-from banditstream.worker.progress import advance
+from banditstream.worker.progress import advance, uncounted
 from banditstream.worker.records import Record
 from banditstream.worker.waiting import LONGEST_SPAN, LONGEST_WAIT, WaitingRoom
 
@@ -32,10 +32,11 @@ def inbox_with(impressions):
     return inbox
 
 
-def test_nothing_is_put_off_by_an_idle_worker_on_a_backlog_or_at_the_close():
+def test_nothing_is_put_off_when_idle_in_a_small_batch_on_a_backlog_or_at_the_close():
     few, many, behind = one_each(500), one_each(5000), inbox_with(one_each(500))
     behind.ends["impressions"] = 100_000
     assert inbox_with(few).take(IDLE, False) == {"impressions": (few, 500)}
+    assert inbox_with(few[:80]).take(BUSY, False) == {"impressions": (few[:80], 80)}
     assert inbox_with(many).take(BUSY, False) == {"impressions": (many, 5000)}
     assert behind.take(BUSY, False) == {"impressions": (few, 500)}
     closing = inbox_with(few)
@@ -55,7 +56,7 @@ def test_other_events_overtake_all_impressions_but_their_own_users(topic):
     assert taken[topic] == ([urgent], 1)
     records, end = taken["impressions"]
     assert {0, 400, 500, 900} <= {r.offset for r in records}
-    assert 0 < end < len(records) < 50
+    assert 0 < end < len(records) < 250
 
 
 def test_impressions_wait_only_so_long_and_so_far_back():
@@ -69,10 +70,16 @@ def test_impressions_wait_only_so_long_and_so_far_back():
     assert not room
 
 
+def test_the_lag_leaves_out_what_was_counted_out_of_turn():
+    position = Position(1, "murmur2", {"impressions": 10})
+    advance(position, "impressions", [record(n, None) for n in (10, 11, 14, 30)], 12)
+    assert uncounted(position, "impressions", 40) == 26
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_through_crashes_each_record_counts_once_and_in_its_users_order(seed):
     draw, logs = random.Random(seed), {}
-    keys = [None, *(b"u%d" % number for number in range(400))]
+    keys = [None, *(b"u%d" % number for number in range(3000))]
     for topic, count in ("impressions", 4000), ("clicks", 400):
         offset, logs[topic] = 0, []
         for _ in range(count):  # Gaps stand for markers and aborted records.
@@ -87,9 +94,9 @@ def test_through_crashes_each_record_counts_once_and_in_its_users_order(seed):
         position = decode(saved, Position)
         inbox = Inbox(TOPICS, position.offsets)
         crashes_ahead += bool(position.ahead)
-        for _ in range(draw.randrange(1, 30)):
+        for _ in range(draw.randrange(1, 6)):
             for topic, log in logs.items():
-                start, most = inbox.received[topic], draw.randrange(len(log) // 40)
+                start, most = inbox.received[topic], draw.randrange(len(log) // 6)
                 if fetched := [r for r in log if r.offset >= start][:most]:
                     inbox.put(topic, start, fetched, fetched[-1].offset + 1)
             taken = inbox.take(draw.choices([BUSY, 0.029, IDLE], [20, 5, 1])[0], False)

@@ -11,8 +11,9 @@ from banditstream.worker.waiting import WaitingRoom
 _ROOM = 4096  # Records of a topic. It is not fetched while it has more.
 _LONGEST_HOLD = 2.0
 _EASY_SHARE = 1000  # Impressions in a batch that did not wait for its turn.
-_BUSY_WAIT = 0.03  # From this wait on, a batch takes only its part of those that were put off,
-_SPREAD = 24  # which are spread over so many batches.
+_BUSY_WAIT = 0.03  # The share falls to nothing as the wait nears this,
+_LEAST_SHARE = 100  # but so many cost no more than their transaction,
+_SPREAD = 24  # and those that were put off are spread over so many batches.
 
 Taken = dict[str, tuple[list[Record], int]]
 
@@ -49,7 +50,8 @@ class Inbox:
         The longer the partition has `waited` for its turn, the more impressions it puts off.
         """
         whole = closing or self.behind or not self.has_room(self._impressions)
-        share = max(_EASY_SHARE * (1 - waited / _BUSY_WAIT), len(self.waiting) / _SPREAD, 1)
+        easy = _EASY_SHARE * (1 - waited / _BUSY_WAIT)
+        share = max(easy, _LEAST_SHARE, len(self.waiting) / _SPREAD)
         taken = {topic: (records, self.received[topic]) for topic, records in self._held.items()}
         self._held = {}
         self._hold_early_clicks(taken)
