@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
 
-import psutil
 from confluent_kafka import Producer
 
 from banditstream.kafka.clients import client_config, connect
@@ -86,10 +85,6 @@ class Worker:
 
     def running_partitions(self) -> int:
         return int(self.metrics().get('banditstream_partitions{state="running"}', 0))
-
-    def cpu_seconds(self) -> float:
-        times = psutil.Process(self.process.pid).cpu_times()
-        return times.user + times.system
 
     def stop(self) -> int:
         self.process.send_signal(signal.SIGTERM)

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 HEARTBEAT = 1.0
 _HUNG_AFTER = TIMEOUT + 5
 _BREATH = 12  # Rounds of the event loop. A fetch needs about as many to pass through Faust.
+_RESTORES = 3  # At once. Each holds a file's worth of records, and may have a helper process.
 _SWEPT_ROWS = 100_000  # A second and a worker.
 _TAKEDOWN_WALKS_APART = 2.0
 _COMPACT_AFTER = 600.0  # Deleted rows leave the files this soon, or at once if they are many.
@@ -57,7 +58,7 @@ class Commons:
     catalogue: CatalogueFeed
     meters: Meters = field(default_factory=Meters)
     in_group: asyncio.Event = field(default_factory=asyncio.Event)
-    restores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(3))
+    restores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_RESTORES))
     helpers: Helpers = field(default_factory=Helpers)
     # One batch runs at a time, then a breath, in which fetches, commits and requests move on.
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
