@@ -78,13 +78,29 @@ def test_a_partitioner_that_has_changed(deploy):
 
 @pytest.mark.parametrize(
     ("topic", "policy"),
-    [("clicks", "compact"), ("changelog", "compact,delete"), ("dead_letters", "compact")],
+    [
+        ("clicks", "compact"),
+        ("changelog", "compact,delete"),
+        ("dead_letters", "compact"),
+        ("articles", "delete"),
+        ("articles", "compact,delete"),
+    ],
 )
 def test_a_cleanup_policy_that_would_drop_records(deploy, topic, policy):
     deployment = deploy()
     name = getattr(deployment.topics, topic)
     create(deployment, NewTopic(name, 4, config={"cleanup.policy": policy}))
     assert f"{name} has cleanup.policy={policy}" in refusal(deployment.start())
+
+
+def test_an_uncompacted_catalogue_that_is_kept_for_ever_is_accepted(deploy):
+    deployment = deploy()
+    kept = {"cleanup.policy": "delete", "retention.ms": "-1"}
+    create(deployment, NewTopic(deployment.topics.articles, 4, config=kept))
+    deployment.create_topics()
+    deployment.start_ready()
+    deployment.send([view("u", "a")])
+    assert deployment.drain()["impressions"] == 1
 
 
 @pytest.mark.parametrize("key", [SUMMARY, POSITION, USER + b"u"])

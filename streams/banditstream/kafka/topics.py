@@ -223,9 +223,12 @@ def _check_policies(topics: Topics, configs: dict[str, Any]) -> None:
         policy, needed = configs[name]["cleanup.policy"], wanted["cleanup.policy"]
         if policy == needed or name == topics.users:
             continue
+        limits = {configs[name][limit] for limit in ("retention.ms", "retention.bytes")}
+        if name in (topics.articles, topics.recommendations) and limits == {"-1"}:
+            continue
         problem = f"the topic {name} has cleanup.policy={policy}"
         advice = f"set cleanup.policy={needed} (kafka-configs --alter)"
-        if name not in (topics.articles, topics.recommendations):
+        if name != topics.recommendations:  # A list is made anew at its user's next event.
             raise UserError(f"{problem}, under which Kafka would drop records that count: {advice}")
         log.warning("%s, so Kafka drops its older records: %s", problem, advice)
 
