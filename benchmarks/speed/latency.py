@@ -29,13 +29,14 @@ import psutil
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
 from benchmarks.speed.backlog import WARM_UP, Workers, standard_cost, warm
-from benchmarks.speed.lab import PARTITIONS, Lab, Stage
+from benchmarks.speed.lab import PARTITIONS, STANDARD_EVENTS, Lab, Stage
 from benchmarks.speed.pacing import TICK, send_steadily, woven
 from benchmarks.speed.peers.processes import running, stream_options
 from benchmarks.speed.table import Figure, ratio
-from benchmarks.speed.workload import Record
+from benchmarks.speed.workload import Job, Record
 from tests.support.workers import eventually
 
+_SECONDS = 30
 _PROBES_A_SECOND = 200
 
 
@@ -86,7 +87,8 @@ class Arrivals:
 
 
 def measure(lab: Lab) -> list[Figure]:
-    traffic, rate = lab.standard, standard_cost(lab).rate / 2
+    rate = standard_cost(lab).rate / 2
+    traffic = lab.traffic(Job(), max(STANDARD_EVENTS, round(rate * (_SECONDS + 1))))
     every = max(round(rate / _PROBES_A_SECOND), 2)
 
     def probe(number: int) -> Record:
@@ -94,7 +96,7 @@ def measure(lab: Lab) -> list[Figure]:
         click = {"user_id": f"p{number}", "article_id": f"a{number % 1000}", "ts": ts}
         return "click", b"p%d" % number, json.dumps(click).encode()
 
-    events = traffic.records(WARM_UP, WARM_UP + round(rate * lab.seconds(30)))
+    events = traffic.records(WARM_UP, WARM_UP + round(rate * lab.seconds(_SECONDS)))
     load = woven(events, every, probe)
     placements = {"": lambda _: nullcontext()}
     if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) > 1:
