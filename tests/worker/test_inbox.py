@@ -10,11 +10,11 @@ from banditstream.engine.store import decode, encode
 from banditstream.engine.stored import Position
 from banditstream.kafka.topics import Topics
 from banditstream.worker.inbox import Inbox
-from banditstream.worker.progress import advance, uncounted
+from banditstream.worker.progress import advance
 from banditstream.worker.records import Record
 from banditstream.worker.waiting import LONGEST_SPAN, LONGEST_WAIT, WaitingRoom
 
-TOPICS = Topics(Settings())
+TOPICS, INTERVAL = Topics(Settings()), Settings().commit_interval
 IDLE, BUSY = 0.0, 1.0  # Seconds waited for a turn.
 
 
@@ -26,25 +26,40 @@ def one_each(count):
     return [record(offset, b"u%d" % offset) for offset in range(count)]
 
 
-def inbox_with(impressions):
-    inbox = Inbox(TOPICS, dict.fromkeys(TOPICS.sources, 0))
+def inbox_with(impressions, commit_interval=INTERVAL):
+    inbox = Inbox(TOPICS, dict.fromkeys(TOPICS.sources, 0), commit_interval)
     inbox.put("impressions", 0, impressions, len(impressions))
     return inbox
 
 
 def test_nothing_is_put_off_when_idle_in_a_small_batch_on_a_backlog_or_at_the_close():
-    few, many, behind = one_each(500), one_each(5000), inbox_with(one_each(500))
+    few, many, behind = one_each(400), one_each(5000), inbox_with(one_each(400))
     behind.ends["impressions"] = 100_000
-    assert inbox_with(few).take(IDLE, False) == {"impressions": (few, 500)}
+    assert inbox_with(few).take(IDLE, False) == {"impressions": (few, 400)}
     assert inbox_with(few[:80]).take(BUSY, False) == {"impressions": (few[:80], 80)}
     assert inbox_with(many).take(BUSY, False) == {"impressions": (many, 5000)}
-    assert behind.take(BUSY, False) == {"impressions": (few, 500)}
+    assert behind.take(BUSY, False) == {"impressions": (few, 400)}
     closing = inbox_with(few)
     first, _ = closing.take(BUSY, False)["impressions"]
     rest, end = closing.take(BUSY, True)["impressions"]
     assert first
     assert rest
-    assert (sorted(first + rest, key=lambda r: r.offset), end) == (few, 500)
+    assert (sorted(first + rest, key=lambda r: r.offset), end) == (few, 400)
+
+
+def test_a_long_commit_interval_is_not_taken_for_overload():
+    records = one_each(3000)
+    assert inbox_with(records, 1.0).take(BUSY, False) == {"impressions": (records, 3000)}
+
+
+def test_after_a_stall_those_that_wait_leave_by_degrees():
+    records = one_each(8000)
+    inbox = inbox_with(records[:3000])
+    inbox.take(BUSY, False)
+    waiting = len(inbox.waiting)
+    inbox.put("impressions", 3000, records[3000:], 8000)
+    inbox.take(BUSY, False)
+    assert 0.8 * waiting < len(inbox.waiting) < waiting
 
 
 @pytest.mark.parametrize("topic", ["clicks", "users"])
@@ -73,7 +88,7 @@ def test_impressions_wait_only_so_long_and_so_far_back():
 def test_the_lag_leaves_out_what_was_counted_out_of_turn():
     position = Position(1, "murmur2", {"impressions": 10})
     advance(position, "impressions", [record(n, None) for n in (10, 11, 14, 30)], 12)
-    assert uncounted(position, "impressions", 40) == 26
+    assert [position.uncounted("impressions", end) for end in (5, 13, 15, 40)] == [0, 1, 2, 26]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -92,7 +107,7 @@ def test_through_crashes_each_record_counts_once_and_in_its_users_order(seed):
         if sum(map(len, counted.values())) >= 4400:
             break
         position = decode(saved, Position)
-        inbox = Inbox(TOPICS, position.offsets)
+        inbox = Inbox(TOPICS, position.offsets, INTERVAL)
         crashes_ahead += bool(position.ahead)
         for _ in range(draw.randrange(1, 6)):
             for topic, log in logs.items():

@@ -68,8 +68,8 @@ class SharedLedger:
 
     def lag(self, ends: Mapping[tuple[str, int], int]) -> dict[tuple[str, int], int]:
         """How far each source is from these offsets, as of its partition's last checkpoint."""
-        offsets = {number: position.offsets for number, position in self.positions.items()}
+        known = self.positions
         return {
-            (topic, number): max(end - offsets.get(number, {}).get(topic, 0), 0)
+            (topic, number): known[number].uncounted(topic, end) if number in known else end
             for (topic, number), end in ends.items()
         }

@@ -44,6 +44,12 @@ class Position(Struct):
     swept_to: int = 0  # The horizon of the last walk for expiry.
     saved_at: int = 0
 
+    def uncounted(self, topic: str, end: int) -> int:
+        """How many offsets before `end` are not counted."""
+        span = max(end - self.offsets.get(topic, 0), 0)
+        ahead = np.unpackbits(np.frombuffer(self.ahead.get(topic, b""), np.uint8))
+        return span - int(np.count_nonzero(ahead[:span]))
+
 
 class _StoredLesson(Struct, array_like=True):
     features: tuple[str, ...]

@@ -21,7 +21,6 @@ from banditstream.worker.feeds import StatisticsFeed
 from banditstream.worker.horizon import advance_horizons
 from banditstream.worker.inbox import Inbox
 from banditstream.worker.partition import HEARTBEAT, Commons, Partition, wall_clock
-from banditstream.worker.progress import uncounted
 from banditstream.worker.rocks import wipe
 from banditstream.worker.task import check_position
 
@@ -262,7 +261,7 @@ class Worker:
     def lag(self) -> dict[int, int]:
         """Records that the running partitions have yet to commit."""
         return {
-            number: sum(uncounted(p.task.ledger.position, *end) for end in p.inbox.ends.items())
+            number: sum(p.task.ledger.position.uncounted(*end) for end in p.inbox.ends.items())
             for number, p in self.partitions.items()
             if p.task and p.inbox
         }

@@ -10,16 +10,18 @@ from banditstream.worker.waiting import WaitingRoom
 
 _ROOM = 4096  # Records of a topic. It is not fetched while it has more.
 _LONGEST_HOLD = 2.0
-_EASY_SHARE = 1000  # Impressions in a batch that did not wait for its turn.
+_EASY_SHARE = 400  # Impressions in a batch that did not wait for its turn.
 _BUSY_WAIT = 0.03  # The share falls to nothing as the wait nears this,
 _LEAST_SHARE = 100  # but so many cost no more than their transaction,
 _SPREAD = 24  # and those that were put off are spread over so many batches.
+_USUAL_INTERVAL = 0.025  # Batches that are set further apart take more.
 
 Taken = dict[str, tuple[list[Record], int]]
 
 
 class Inbox:
-    def __init__(self, topics: Topics, offsets: dict[str, int]) -> None:
+    def __init__(self, topics: Topics, offsets: dict[str, int], commit_interval: float) -> None:
+        self._stretch = max(commit_interval / _USUAL_INTERVAL, 1)
         self._impressions, self._clicks = topics.impressions, topics.clicks
         self.received = {topic: offsets[topic] for topic in topics.sources}
         self.ends = dict.fromkeys(topics.sources, 0)  # Of the logs, as last heard.
@@ -49,13 +51,15 @@ class Inbox:
 
         The longer the partition has `waited` for its turn, the more impressions it puts off.
         """
-        whole = closing or self.behind or not self.has_room(self._impressions)
         easy = _EASY_SHARE * (1 - waited / _BUSY_WAIT)
-        share = max(easy, _LEAST_SHARE, len(self.waiting) / _SPREAD)
+        share = max(easy, _LEAST_SHARE, len(self.waiting) / _SPREAD) * self._stretch
+        if self.behind or not self.has_room(self._impressions):
+            # No more are put off. Taking all that wait would stall the next batch into the same.
+            share += len(self._held.get(self._impressions, ()))
         taken = {topic: (records, self.received[topic]) for topic, records in self._held.items()}
         self._held = {}
         self._hold_early_clicks(taken)
-        self._put_off_impressions(taken, math.inf if whole else share)
+        self._put_off_impressions(taken, math.inf if closing else share)
         return taken
 
     def _put_off_impressions(self, taken: Taken, share: float) -> None:

@@ -159,7 +159,8 @@ class Partition:
                 self._compact_soon()
             task = Task(commons.site, cluster, self.number, store)
             await self._blocking(self._check_sources, task.offsets)
-            self.inbox, self.task = Inbox(cluster.topics, task.offsets), task
+            self.inbox = Inbox(cluster.topics, task.offsets, settings.commit_interval)
+            self.task = task
             log.info("partition %d is running after %.1f s", self.number, time.monotonic() - began)
             await self._serve(task, self.inbox, transactions, store, bookmark)
         finally:

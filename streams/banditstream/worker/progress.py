@@ -31,9 +31,3 @@ def advance(
     # All before the start is counted, and nothing after the last bit.
     known = np.concatenate([[True], counted, [False]]).take(offsets - start + 1, mode="clip")
     return list(compress(records, (known == 0).tolist())) if known.any() else records
-
-
-def uncounted(position: Position, topic: str, end: int) -> int:
-    """How many offsets before `end` are not counted."""
-    ahead = int.from_bytes(position.ahead.get(topic, b"")).bit_count()
-    return max(end - position.offsets[topic] - ahead, 0)

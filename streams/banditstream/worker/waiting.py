@@ -9,14 +9,15 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from banditmodels.compiled import Ints
 from banditstream.worker.records import Record
 
 LONGEST_WAIT = 5.0
-LONGEST_SPAN = 16_384  # Of offsets. It bounds the memory, and the position's record of them.
+LONGEST_SPAN = 65_536  # Of offsets. It bounds the memory, and the position's record of them.
 _SLOTS = 2**16  # Users who share one leave together, which does no harm.
-_KEY, _OFFSET = attrgetter("key"), attrgetter("offset")
+_OFFSET = attrgetter("offset")
 
 
 class WaitingRoom:
@@ -59,4 +60,4 @@ class WaitingRoom:
 
 
 def _slots_of(records: Sequence[Record]) -> Ints:
-    return np.fromiter(map(hash, map(_KEY, records)), np.int64, len(records)) & (_SLOTS - 1)
+    return np.array([xxh3_64_intdigest(r.key or b"") % _SLOTS for r in records], np.int64)
