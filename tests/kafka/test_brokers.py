@@ -1,4 +1,4 @@
-"""What other tests take for granted of the test brokers."""
+"""What other tests take for granted of the test brokers, and admin requests in an outage."""
 
 import subprocess
 import sys
@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from banditstream import Settings
-from banditstream.kafka.topics import ensure_topics
+from banditstream.kafka.topics import ensure_topics, log_ends
 from tests.support.brokers import KafkaCluster
 from tests.support.workers import eventually
 
@@ -56,6 +56,20 @@ def test_three_brokers_commit_and_replicate_without_any_one_of_them(needs_kafka)
             cluster.start(node)
         values = read_until(cluster.address, topic, b"without 2")
     assert values == [b"without 0", b"without 1", b"without 2"]
+
+
+def test_the_ends_of_logs_are_right_just_after_their_leader_died(needs_kafka):
+    with KafkaCluster(brokers=3) as cluster:
+        client = {"bootstrap.servers": cluster.address, "log_level": 0}
+        admin, producer = AdminClient(client), Producer(client)
+        topic = ensure_topics(admin, Settings(brokers=cluster.address, partitions=3)).topics.clicks
+        for number in range(30):
+            producer.produce(topic, b"", partition=number % 3)
+        assert producer.flush(120) == 0
+        true = {(topic, number): 10 for number in range(3)}
+        assert log_ends(admin, [topic], range(3)) == true
+        cluster.kill(admin.list_topics(topic, 60).topics[topic].partitions[0].leader)
+        assert log_ends(admin, [topic], range(3)) == true
 
 
 def test_compaction_can_be_forced(kafka):

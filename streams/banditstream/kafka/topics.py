@@ -259,6 +259,11 @@ def log_ends(
 
     def ask(timeout: float) -> dict[tuple[str, int], int]:
         found = admin.list_offsets(wanted, isolation_level=level, request_timeout=timeout)
-        return {(tp.topic, tp.partition): future.result().offset for tp, future in found.items()}
+        ends = {(tp.topic, tp.partition): future.result().offset for tp, future in found.items()}
+        for (topic, number), end in ends.items():
+            if end < 0:  # librdkafka reports no error for a leader that did not answer.
+                problem = f"the leader of {topic}[{number}] did not say where it ends"
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, problem))
+        return ends
 
     return _patiently(admin, ask)
