@@ -38,12 +38,10 @@ def broker(request):
         yield address
 
 
-@pytest.fixture(scope="session")
-def secured_kafka(needs_kafka):
-    from tests.support.secured_brokers import SecuredKafka
-
-    with SecuredKafka() as cluster:
-        yield cluster
+def pytest_collection_modifyitems(items):
+    """Files that wait for Kafka start first, so that no long one runs alone at the end."""
+    slow = {item.path for item in items if {"needs_kafka", "broker"} & set(item.fixturenames)}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.hookimpl(wrapper=True)

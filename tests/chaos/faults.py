@@ -226,6 +226,11 @@ def _run(*command: object) -> bool:
 
 
 # By name: the fault, and its weight among those that follow one of each.
+BROKER_FAULTS = {
+    "restart a broker": (restart_broker, 0.5),
+    "lose a broker": (lose_broker, 0.5),
+    "kill all brokers": (kill_all_brokers, 0),
+}
 FAULTS: dict[str, tuple[Callable[[Fleet], None], float]] = {
     "kill at random": (kill_at_random, 8),
     **{f"kill {step}": (partial(kill_at, step), 4) for step in (*COMMIT_STEPS, RESTORE_STEP)},
@@ -233,9 +238,7 @@ FAULTS: dict[str, tuple[Callable[[Fleet], None], float]] = {
     "scale 1, 3, 1": (scale_one_three_one, 1),
     "freeze after-sending": (partial(freeze, "after-sending"), 0.5),
     "freeze after-learning": (partial(freeze, "after-learning"), 0.5),
-    "restart a broker": (restart_broker, 0.5),
-    "lose a broker": (lose_broker, 0.5),
-    "kill all brokers": (kill_all_brokers, 0),
+    **BROKER_FAULTS,
     "delete a directory": (delete_directory, 1),
     "delete a directory in use": (delete_directory_in_use, 1),
     "stale directory": (stale_directory, 1),

@@ -28,7 +28,7 @@ def test_a_demo_experiment_is_judged_online_and_offline(start_demo, kafka, tmp_p
     with Deployment(kafka, tmp_path, **names) as site:
         site.create_topics()
         demo = start_demo("--seconds=0", "--variants=a=blend,b=blend,random", *flags(given))
-        eventually(lambda: demo.poll() or site.status()["totals"]["impressions"] >= 4000)
+        eventually(lambda: demo.poll() or site.status()["totals"]["impressions"] >= 4000, pause=1)
         demo.send_signal(signal.SIGTERM)
         output, errors = demo.communicate()
         assert (demo.returncode, errors) == (0, "")

@@ -172,7 +172,7 @@ class Deployment:
             status = self.status()
             return status["lag"] == 0 and status
 
-        return eventually(done, "the lag to reach 0", seconds)["totals"]
+        return eventually(done, "the lag to reach 0", seconds, pause=0.2)["totals"]
 
     def scan(self, topic: str):
         """Every committed record of a topic, in batches."""
