@@ -1,7 +1,9 @@
 """The worker's engine, in memory and without Kafka."""
 
+import gc
 import statistics
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -10,9 +12,9 @@ import numpy as np
 
 from banditstream import limits
 from banditstream.engine.clock import Moment
+from banditstream.engine.forms import Form, as_json, as_objects
 from banditstream.engine.ranking import Query
 from banditstream.engine.recipe import Recipe
-from banditstream.engine.rendering import read_list
 from banditstream.engine.shard import BATCH, Outcome, Shard, ShardEvent
 from banditstream.engine.site import Site
 from banditstream.engine.store import MemoryStore
@@ -77,17 +79,17 @@ class Recommender:
 
         A bad event is counted in `rejected`. `on_reject` is told its position and its cause.
         """
-        return list(map(read_list, self.ingest_to_json(events, on_reject)))
+        return self._consume(events, on_reject, as_objects)
 
     def ingest_to_json(
         self, events: Iterable[RawEvent] | bytes, on_reject: OnReject | None = None
     ) -> list[bytes]:
         """As `ingest`, with each list as a worker publishes it."""
-        return list(filter(None, self._consume(events, on_reject, ranked=True).values()))
+        return self._consume(events, on_reject, as_json)
 
     def learn(self, events: Iterable[RawEvent] | bytes, on_reject: OnReject | None = None) -> None:
         """As `ingest`, but it makes no lists."""
-        self._consume(events, on_reject, ranked=False)
+        self._consume(events, on_reject, as_objects, ranked=False)
 
     def recommend(
         self,
@@ -147,18 +149,23 @@ class Recommender:
             for problem in problems.values():
                 raise problem
             audience.contexts[given, :-1] = features
-        return list(map(read_list, site.ranker.rank(audience, site.experiment.assign(keys), query)))
+        return site.ranker.rank(as_objects, audience, site.experiment.assign(keys), query)
 
-    def _consume(
-        self, events: Iterable[RawEvent] | bytes, on_reject: OnReject | None, ranked: bool
-    ) -> dict[str, bytes | None]:
+    def _consume[L: (bytes, Recommendation)](
+        self,
+        events: Iterable[RawEvent] | bytes,
+        on_reject: OnReject | None,
+        form: Form[L],
+        ranked: bool = True,
+    ) -> list[L]:
         if isinstance(events, bytes | str):
             events = events.splitlines() if isinstance(events, bytes) else events.split("\n")
         elif isinstance(events, Mapping):
             events = [events]
-        outcome, source, first, version = Outcome(), iter(events), 0, 0
+        outcome, source, first, version = Outcome(form), iter(events), 0, 0
         while chunk := list(islice(source, BATCH)):
-            problems = self._consume_chunk(chunk, outcome, ranked)
+            with _collector_paused():
+                problems = self._consume_chunk(chunk, outcome, ranked)
             if on_reject:
                 for at in sorted(problems):
                     on_reject(first + at, problems[at])
@@ -166,11 +173,11 @@ class Recommender:
             first += len(chunk)
         if first > BATCH:  # A later chunk may have outdated an earlier one's lists.
             moment, changed = self._moment(), version != self.site.catalogue.version
-            made = map(_read_expiry, filter(None, outcome.lists.values()))
+            made = map(_expiry_of, filter(None, outcome.lists.values()))
             stale = [old.user_id for old in made if changed or old.valid_until <= moment.now]
             for at in range(0, len(stale), BATCH):
                 self.shard.refresh(stale[at : at + BATCH], moment, outcome, ranked)
-        return outcome.lists
+        return list(filter(None, outcome.lists.values()))
 
     def _consume_chunk(
         self, chunk: list[RawEvent], outcome: Outcome, ranked: bool
@@ -213,10 +220,26 @@ class Recommender:
         slowest = max(min(self._latest.values()), moment.clock - _LONGEST_WAIT)
         self.shard.clock.release(min(moment.clock, slowest))
         if self._sweep.expiry_due():
-            moment = self._moment()
-            self._sweep.step(moment, Outcome(), republish=False)
+            moment, unread = self._moment(), Outcome(as_objects)
+            self._sweep.step(moment, unread, republish=False)
             while self._sweep.walking:
-                self._sweep.step(moment, Outcome(), republish=False)
+                self._sweep.step(moment, unread, republish=False)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Events and lists form no cycles, but so many would set off walks of the caller's heap."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
+def _expiry_of(made: bytes | Recommendation) -> _Expiry | Recommendation:
+    return _read_expiry(made) if isinstance(made, bytes) else made
 
 
 def _is_blank(raw: RawEvent) -> bool:

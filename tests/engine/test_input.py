@@ -1,5 +1,6 @@
 """Reading events: spellings, limits, and bytes of any kind."""
 
+import gc
 import json
 import logging
 import math
@@ -171,3 +172,12 @@ def test_no_record_stops_the_engine_or_poisons_a_model():
     assert 30_000 < totals.rejected < 80_000 and totals.impressions > 1000 and totals.clicks > 10
     assert np.isfinite(recommender.site.ledger.articles.values).all()
     assert all(len(recommender.recommend(f"new{n}").items) == 10 for n in range(20))
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_the_garbage_collector_is_left_as_it_was(running, request):
+    request.addfinalizer(gc.enable)
+    recommender, seen = started(), []
+    (gc.enable if running else gc.disable)()
+    recommender.ingest([b"{", click("u", "c0-0")], lambda *_: seen.append(gc.isenabled()))
+    assert [*seen, gc.isenabled()] == [running, running]

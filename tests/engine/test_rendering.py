@@ -1,14 +1,17 @@
-"""The kernel's JSON, read by Python's own parser."""
+"""The kernel's JSON, read by Python's own parser, and the objects that stand in for it."""
 
 import json
 import random
 
+import msgspec
 import numpy as np
 import pytest
 
+from banditstream import Recommender, Settings
 from banditstream.engine.rendering import Lists, frame_of, quoted, render
 from banditstream.engine.variants import Variant
-from banditstream.events import LATEST_TIME
+from banditstream.events import LATEST_TIME, Recommendation
+from tests.support.events import catalogue, click, crowd
 
 AWKWARD = ['"', "\\", '\\"', "\n", "\r", "\0", ",", "]", "記", "😀", "\u2028", "a"]
 
@@ -60,3 +63,13 @@ def test_scores_of_any_size_keep_their_value():
 def test_a_list_is_valid_json_whatever_its_scores():
     made = one_list([np.nan, np.inf, -np.inf], "blend")
     assert [item["score"] for item in made["items"]] == [0, 0, 0] and "variant" not in made
+
+
+@pytest.mark.parametrize("top_k", [1, 10, 200])
+def test_python_gets_the_same_lists_as_kafka(top_k):
+    settings = {"top_k": top_k, "variants": ["blend", "thompson", "linucb", "random"]}
+    events = [*catalogue(), *crowd(5, size=60), click("é\n", "c1-1")]
+    objects = Recommender(Settings(**settings)).ingest(events)
+    texts = Recommender(Settings(**settings)).ingest_to_json(events)
+    assert {made.policy for made in objects} == set(settings["variants"])
+    assert objects == [msgspec.json.decode(text, type=Recommendation) for text in texts]

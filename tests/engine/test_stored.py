@@ -6,6 +6,7 @@ import json
 import random
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -13,7 +14,6 @@ from banditstream.engine import census
 from banditstream.engine.article_sums import Layout
 from banditstream.engine.keys import keys_of
 from banditstream.engine.ledger import Ledger
-from banditstream.engine.rendering import read_list
 from banditstream.engine.segments import SegmentWriter
 from banditstream.engine.sharing import SharedLedger
 from banditstream.engine.store import (
@@ -28,6 +28,7 @@ from banditstream.engine.store import (
 )
 from banditstream.engine.tables import Table
 from banditstream.errors import UserError
+from banditstream.events import Recommendation
 from tests.support.driver import Driver
 from tests.support.events import (
     MINUTE,
@@ -45,6 +46,7 @@ from tests.support.events import (
 
 BOTH = {"variants": ["blend", "linucb"], "user_features": ["age", "height"]}
 WALL = T0 + 10 * MINUTE
+read_list = msgspec.json.Decoder(Recommendation).decode
 
 
 def batches():

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest
 
 from banditmodels.compiled import Ints, kernel, step
 
 
 def keys_of(ids: Iterable[str]) -> Ints:
-    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, ids)), np.uint64).view(np.int64)
+    digests = b"".join(map(xxh3_64_digest, map(str.encode, ids)))
+    return np.frombuffer(digests, ">i8").astype(np.int64)
 
 
 def category_keys(names: Iterable[str]) -> Ints:

@@ -1,6 +1,7 @@
 """Which articles are scored: all the live ones, a request's own, or a large catalogue's leaders."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from banditmodels.compiled import Floats, Ints
 from banditstream.engine.catalogue import Catalogue
 from banditstream.engine.keys import KeyIndex, Lookup, category_keys, keys_of
 from banditstream.engine.model import REFIT_AFTER, Model
-from banditstream.engine.rendering import quoted
+from banditstream.engine.rendering import Quoted, quoted
 from banditstream.events import LATEST_TIME
 from banditstream.settings import Settings
 
@@ -34,8 +35,7 @@ class Members(NamedTuple):
 class Pool:
     def __init__(self, catalogue: Catalogue, positions: Ints, now: int, complete: bool) -> None:
         self.positions, self.complete = positions, complete
-        self.ids: list[str] = catalogue.ids[positions].tolist()
-        self.quoted_ids = quoted(self.ids)
+        self.ids = catalogue.ids[positions]
         facts = catalogue.facts[positions]
         _, examples, groups = np.unique(
             catalogue.groups[positions], return_index=True, return_inverse=True
@@ -54,6 +54,10 @@ class Pool:
         )
         self.since, self.until = now, int(self.members.ends.min(initial=LATEST_TIME))
         self.bounds: dict[bool, tuple[int, Bounds]] = {}
+
+    @cached_property
+    def quoted_ids(self) -> Quoted:
+        return quoted(self.ids.tolist())
 
 
 class Pools:

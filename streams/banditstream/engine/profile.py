@@ -99,13 +99,8 @@ class Rows(NamedTuple):
     ends: Ints
 
     def split(self) -> list[bytes]:
-        data = self.words[: self.ends.max(initial=0)].tobytes()
-        return list(
-            map(
-                data.__getitem__,
-                map(slice, (self.starts * 8).tolist(), (self.ends * 8).tolist(), strict=True),
-            )
-        )
+        words, spans = self.words.data, zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return [words[start:end].tobytes() for start, end in spans]
 
     def only(self, users: NDArray[Any]) -> Rows:
         return Rows(self.words, self.starts[users], self.ends[users])

@@ -20,6 +20,7 @@ from banditstream.engine.choice import (
     Rules,
 )
 from banditstream.engine.clock import Moment
+from banditstream.engine.forms import Form, Ranked
 from banditstream.engine.keys import keys_of
 from banditstream.engine.model import Model
 from banditstream.engine.pools import Members, Pool, Pools
@@ -33,7 +34,6 @@ from banditstream.engine.profile import (
     save,
     write_context,
 )
-from banditstream.engine.rendering import Lists, frame_of, quoted, render
 from banditstream.engine.variants import Experiment, Variant
 from banditstream.events import UNIFORM_LIST
 from banditstream.settings import Settings
@@ -87,44 +87,50 @@ class Ranker:
         _prepare(self._profile, askers, keys, self._settings.seed, self._feature_keys, contexts)
         return Audience(ids, askers, contexts)
 
-    def rank(
-        self, audience: Audience, variants: Ints, query: Query, remember: bool = False
-    ) -> list[bytes]:
-        """Lists as JSON. With `remember`, each list is noted in its user's row, for takedowns."""
+    def rank[L](
+        self,
+        form: Form[L],
+        audience: Audience,
+        variants: Ints,
+        query: Query,
+        remember: bool = False,
+    ) -> list[L]:
+        """With `remember`, each list is noted in its user's row, for takedowns."""
         if len(self._experiment.variants) == 1 or len(variants) == 1:
-            return self.rank_as(self._experiment.variants[variants[0]], audience, query, remember)
-        lists: dict[int, bytes] = {}
+            variant = self._experiment.variants[variants[0]]
+            return self.rank_as(form, variant, audience, query, remember)
+        lists: dict[int, L] = {}
         for number, variant in enumerate(self._experiment.variants):
             if len(users := np.flatnonzero(variants == number)):
                 part = audience.only(users)
-                made = self.rank_as(variant, part, query, remember)
+                made = self.rank_as(form, variant, part, query, remember)
                 lists.update(zip(users.tolist(), made, strict=True))
                 audience.askers.rows.ends[users] = part.askers.rows.ends
         return [lists[user] for user in range(len(variants))]
 
-    def rank_as(
+    def rank_as[L](
         self,
+        form: Form[L],
         variant: Variant,
         audience: Audience,
         query: Query,
         remember: bool = False,
         whole: bool = False,
-    ) -> list[bytes]:
+    ) -> list[L]:
         pool = self.pool_for(variant.policy, audience, query, whole)
         picks = self.choose(variant.policy, pool, audience, query).picks
         askers, ttl = audience.askers, round(self._settings.list_ttl * 1000)
         valid_until = np.empty(len(picks.counts), np.int64)
         _close_lists(self._profile, askers, pool.members, picks, ttl, remember, valid_until)
         uniform = variant.policy == "random" and not self._is_steered(pool, query)
-        heads = quoted(audience.ids), askers.seeds, askers.nows, valid_until
-        made = Lists(*heads, picks.counts, picks.members, picks.scores)
-        lists = render(made, pool.quoted_ids, frame_of(variant, UNIFORM_LIST * uniform))
+        suffix = UNIFORM_LIST * uniform
+        lists = form(Ranked(audience.ids, askers, valid_until, picks, pool, variant, suffix))
         if pool.complete:
             return lists
         # Someone who has used up the shortlist still gets a full list.
         if len(short := np.flatnonzero((picks.counts < query.k) & (picks.capped == 0))):
             part = audience.only(short)
-            refilled = self.rank_as(variant, part, query, remember, whole=True)
+            refilled = self.rank_as(form, variant, part, query, remember, whole=True)
             for user, full in zip(short.tolist(), refilled, strict=True):
                 lists[user] = full
             askers.rows.ends[short] = part.askers.rows.ends

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from banditmodels.compiled import Floats, Ints, kernel, step
 from banditstream.engine.variants import Variant
-from banditstream.events import Recommendation
 
 Bytes = NDArray[np.uint8]
 
@@ -24,8 +23,6 @@ _OPENING, _TS, _UNTIL = map(_bytes, (b'{"recommendation_id":"', b',"ts":', b',"v
 _ARTICLE, _SCORE = map(_bytes, (b'{"article_id":', b',"score":'))
 _QUOTE, _BACKSLASH, _COMMA, _BRACE, _POINT, _MINUS, _EXPONENT = b'"\\,}.-e'
 _LIST_ROOM, _ITEM_ROOM = 128, 64  # Bytes, besides the ids and the `Frame`.
-
-read_list = msgspec.json.Decoder(Recommendation).decode
 
 
 class Quoted(NamedTuple):
@@ -67,8 +64,12 @@ def frame_of(variant: Variant, id_suffix: str) -> Frame:
         _bytes(f'{id_suffix}","user_id":'.encode()),
         _bytes(f',"policy":"{variant.policy}","items":['.encode()),
         _bytes(b"]%s}\n" % name),
-        12 if variant.policy.startswith("linucb") else 6,
+        decimals_of(variant),
     )
+
+
+def decimals_of(variant: Variant) -> int:
+    return 12 if variant.policy.startswith("linucb") else 6
 
 
 def render(lists: Lists, articles: Quoted, frame: Frame) -> list[bytes]:
@@ -152,7 +153,7 @@ def _write_lists(lists: Lists, articles: Quoted, frame: Frame, out: Bytes) -> in
     at = 0
     for user in range(len(lists.counts)):
         at = _put(out, at, _OPENING)
-        for nibble in range(16):
+        for nibble in range(15, -1, -1):
             at = _put_byte(out, at, _DIGITS[lists.seeds[user] >> 4 * nibble & 15])
         at = _put_string(out, _put(out, at, frame.after_id), lists.users, user)
         at = _put_number(out, _put(out, at, _TS), lists.times[user], 0)

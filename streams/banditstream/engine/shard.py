@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from banditstream import limits
 from banditstream.engine import census, joins, leanings, learning, profile, views
 from banditstream.engine.batch import Batch, make_batch
 from banditstream.engine.clock import Clock, Moment
+from banditstream.engine.forms import Form
 from banditstream.engine.interests import TRUST
 from banditstream.engine.keys import keys_of, store_keys
 from banditstream.engine.learning import TRIAL, Findings, Work
@@ -31,8 +33,9 @@ _TOO_LATE = "the impression is older than join_window plus lateness, so it could
 
 
 @dataclass
-class Outcome:
-    lists: dict[str, bytes | None] = field(default_factory=dict)  # JSON. None withdraws one.
+class Outcome[L = Any]:
+    form: Form[L]
+    lists: dict[str, L | None] = field(default_factory=dict)  # None withdraws one.
     rejected: list[tuple[ShardEvent, BadEvent]] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
 
@@ -141,7 +144,8 @@ class Shard:
         if ranked and len(users := np.flatnonzero(found.refreshed)):
             names, rows = list(compress(ids, found.refreshed.tolist())), new.only(users)
             audience = site.ranker.audience(names, batch.user_keys[users], rows, moment)
-            lists = site.ranker.rank(audience, variants[users], Query(site.settings.top_k), True)
+            query = Query(site.settings.top_k)
+            lists = site.ranker.rank(outcome.form, audience, variants[users], query, remember=True)
             outcome.lists.update(zip(names, lists, strict=True))
             new.ends[users] = rows.ends
         self.store.put(compress(zip(keys, new.split(), strict=True), kept.tolist()))

@@ -5,6 +5,7 @@ from banditstream import limits
 from banditstream.engine.article_sums import Layout
 from banditstream.engine.catalogue import Catalogue
 from banditstream.engine.clock import Moment
+from banditstream.engine.forms import as_objects
 from banditstream.engine.keys import category_keys, keys_of
 from banditstream.engine.learning import Terms
 from banditstream.engine.ledger import Ledger
@@ -13,7 +14,6 @@ from banditstream.engine.pools import Pools
 from banditstream.engine.profile import gather, new_profile
 from banditstream.engine.ranking import Query, Ranker
 from banditstream.engine.recipe import Recipe
-from banditstream.engine.rendering import read_list
 from banditstream.engine.variants import Experiment, Variant
 from banditstream.errors import UserError
 from banditstream.events import DEFAULT_LIST, DEFAULT_USER, Recommendation
@@ -67,11 +67,11 @@ class Site:
         audience = self.ranker.audience([user], keys, gather([None]), moment)
         audience.contexts[0, :-1] = self.model.pooled.centre[:-1]
         if user != DEFAULT_USER:
-            made = read_list(self.ranker.rank(audience, self.experiment.assign(keys), query)[0])
+            [made] = self.ranker.rank(as_objects, audience, self.experiment.assign(keys), query)
         else:
             audience.askers.seeds[0] = mix(self.settings.seed, self.model.version)
             variant = Variant(None, self.settings.policy, 1.0)
-            made = read_list(self.ranker.rank_as(variant, audience, query)[0])
+            [made] = self.ranker.rank_as(as_objects, variant, audience, query)
             made.recommendation_id = f"{DEFAULT_LIST}{moment.now}-{made.recommendation_id[:6]}"
         made.default = True
         return made

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import msgspec
 
+from banditstream.engine.forms import as_json
 from banditstream.engine.keys import keys_of
 from banditstream.engine.profile import gather
 from banditstream.engine.ranking import Query
@@ -48,7 +49,7 @@ class Lists:
             try:
                 keys = keys_of(users)
                 audience = site.ranker.audience(users, keys, gather(rows), moment)
-                lists = site.ranker.rank(audience, site.experiment.assign(keys), query)
+                lists = site.ranker.rank(as_json, audience, site.experiment.assign(keys), query)
             except Exception as error:  # Nobody else would tell the handlers.
                 for future in futures:
                     if not future.done():

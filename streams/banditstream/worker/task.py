@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from banditstream.engine.clock import QUORUM
+from banditstream.engine.forms import as_json
 from banditstream.engine.ranking import Query
 from banditstream.engine.shard import BATCH, Outcome, Shard
 from banditstream.engine.site import Site
@@ -90,7 +91,7 @@ class Task:
         closing: bool = False,
     ) -> Writes | None:
         """Take in the records, and stage what must be committed, if anything must."""
-        shard, outcome, before = self.shard, Outcome(), dict(self.offsets)
+        shard, outcome, before = self.shard, Outcome(as_json), dict(self.offsets)
         sorter = Sorter(self._cluster, self._site.settings.partitioner, self._partition)
         for topic, (records, end) in inbox.items():
             sorter.add(topic, advance(self.ledger.position, topic, records, end))
@@ -138,7 +139,7 @@ class Task:
         allowance = _CHECKPOINT_BYTES * waited // (10_000 if self._behind else 1000)
         return waited >= CHECKPOINT_EVERY and (quiet or cost <= allowance or waited > _LONGEST_WAIT)
 
-    def _refresh_default_list(self, outcome: Outcome, wall: int) -> None:
+    def _refresh_default_list(self, outcome: Outcome[bytes], wall: int) -> None:
         site = self._site
         if site.model.version != self._default_version:
             self._default_until = min(self._default_until, self._default_at + CHECKPOINT_EVERY)
