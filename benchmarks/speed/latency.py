@@ -103,6 +103,7 @@ def measure(lab: Lab) -> list[Figure]:
         placements[" on its own core"] = _alone_on_a_core
 
     figures, relay_tails = [Figure("Half of the peak rate", rate, "events/s")], []
+    os.sync()  # Or the first run would pay for writing out the earlier measures' files.
     for where, placed in placements.items():
         with lab.stage(traffic) as stage:
             warm(stage, workers := Workers(stage))

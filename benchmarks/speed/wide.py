@@ -30,6 +30,7 @@ STEADY_RATE, CHANGES_A_SECOND, LONE_RATE = 5000, 100, 20
 SHAPES = {
     "500 categories": {"categories": 500},
     "32 user features": {"features": 32},
+    "5 article features": {"article_features": 5},
     "50 items an impression": {"items": 50},
     "K = 100": {"top_k": 100},
 }

@@ -31,6 +31,7 @@ class Job:
     users: int = 200_000
     items: int = 5
     features: int = 5
+    article_features: int = 0
     click_rate: float = 0.05
     top_k: int = 10
     long_tail: bool = True  # Otherwise users take turns, so that all of them appear.
@@ -38,7 +39,11 @@ class Job:
     @property
     def settings(self) -> dict[str, Any]:
         """All that differs from the defaults."""
-        return {"top_k": self.top_k, "user_features": [f"f{n}" for n in range(self.features)]}
+        return {
+            "top_k": self.top_k,
+            "user_features": [f"f{n}" for n in range(self.features)],
+            "article_features": [f"g{n}" for n in range(self.article_features)],
+        }
 
     def impressions_in(self, events: int) -> int:
         return round(events / (1 + self.items * self.click_rate))
@@ -46,6 +51,9 @@ class Job:
     def article(self, number: int, ts: int, **fields: Any) -> Record:
         categories = [f"category-{number % self.categories}"]
         event = {"article_id": f"a{number}", "ts": ts, "categories": categories, **fields}
+        if names := self.settings["article_features"]:
+            values = np.random.default_rng(number).random(len(names)).round(3).tolist()
+            event["features"] = dict(zip(names, values, strict=True))
         return "article", b"a%d" % number, json.dumps(event).encode()
 
 
