@@ -157,9 +157,10 @@ def delete_directory(fleet: Fleet) -> None:
 
 def delete_directory_in_use(fleet: Fleet) -> None:
     worker = fleet.running[fleet.pick()]
-    before = worker.log().count("restored anew")
+    restored = "is running after"  # Whether the loss or a failed commit made it start over.
+    before = worker.log().count(restored)
     shutil.rmtree(worker.directory, ignore_errors=True)  # It may be making a file just now.
-    eventually(lambda: worker.log().count("restored anew") > before, "a restore", PATIENCE)
+    eventually(lambda: worker.log().count(restored) > before, "a restore", PATIENCE)
 
 
 def stale_directory(fleet: Fleet) -> None:
