@@ -12,7 +12,8 @@ x-banditstream: &banditstream
 
 services:
   kafka:
-    image: apache/kafka:4.4.0
+    # 4.3.0 to 4.4.0 can lose part of a transaction when they restart: see docs/guarantees.md.
+    image: apache/kafka:4.2.2
     environment:
       KAFKA_NODE_ID: 0
       KAFKA_PROCESS_ROLES: broker,controller

@@ -15,10 +15,10 @@ from tests.support.brokers import KafkaCluster
 from tests.support.workers import eventually
 
 
-def create_topic(address: str, config: dict[str, str]) -> str:
+def create_topic(address: str, config: dict[str, str], **placing) -> str:
     name = uuid.uuid4().hex
     admin = AdminClient({"bootstrap.servers": address, "log_level": 0})
-    admin.create_topics([NewTopic(name, 1, config=config)])[name].result()
+    admin.create_topics([NewTopic(name, 1, config=config, **placing)])[name].result()
     return name
 
 
@@ -56,6 +56,32 @@ def test_three_brokers_commit_and_replicate_without_any_one_of_them(needs_kafka)
             cluster.start(node)
         values = read_until(cluster.address, topic, b"without 2")
     assert values == [b"without 0", b"without 1", b"without 2"]
+
+
+def test_a_commit_reaches_a_partition_that_has_no_leader_just_then(needs_kafka):
+    """Brokers with KAFKA-20734 leave the record open, and the next abort takes it along."""
+    with KafkaCluster(brokers=3) as cluster:
+        topic = create_topic(
+            cluster.address, {"min.insync.replicas": "1"}, replica_assignment=[[2]]
+        )
+        config = {"bootstrap.servers": cluster.address, "transactional.id": topic, "log_level": 0}
+        producer = Producer(config)
+
+        def write(value: bytes) -> None:
+            producer.begin_transaction()
+            producer.produce(topic, value)
+            assert producer.flush(120) == 0
+
+        producer.init_transactions(120)
+        write(b"committed")
+        cluster.stop(2)
+        producer.commit_transaction(120)
+        cluster.start(2)
+        write(b"aborted")
+        producer.abort_transaction(120)
+        write(b"last")
+        producer.commit_transaction(120)
+        assert read_until(cluster.address, topic, b"last") == [b"committed", b"last"]
 
 
 def test_the_ends_of_logs_are_right_just_after_their_leader_died(needs_kafka):

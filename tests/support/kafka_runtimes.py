@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-KAFKA_VERSION = "4.4.0"
+KAFKA_VERSION = "4.2.2"  # Later ones can lose part of a transaction: see docs/guarantees.md.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "banditstream"
 JARS = CACHE / f"kafka-{KAFKA_VERSION}"
 JAVA = [
