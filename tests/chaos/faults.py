@@ -157,7 +157,7 @@ def delete_directory(fleet: Fleet) -> None:
 
 def delete_directory_in_use(fleet: Fleet) -> None:
     worker = fleet.running[fleet.pick()]
-    restored = "is running after"  # Whether the loss or a failed commit made it start over.
+    restored = "is restored anew"
     before = worker.log().count(restored)
     shutil.rmtree(worker.directory, ignore_errors=True)  # It may be making a file just now.
     eventually(lambda: worker.log().count(restored) > before, "a restore", PATIENCE)

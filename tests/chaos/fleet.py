@@ -4,6 +4,7 @@ import random
 import signal
 from collections.abc import Callable
 
+from banditstream.kafka.topics import log_ends
 from tests.chaos.launcher import trap_file
 from tests.support.brokers import KafkaCluster
 from tests.support.forked import ForkedDeployment
@@ -52,13 +53,23 @@ class Fleet:
             if name not in self.running:
                 self.start(name)
         before = {name: self._counted(name) for name in self.running}
+        ends = self._changelog_ends()
 
         def working() -> bool:
             shares = [worker.running_partitions() for worker in self.running.values()]
             moved = [self._counted(name) > count for name, count in before.items()]
             return all(moved) and all(shares) and sum(shares) == self.deployment.settings.partitions
 
+        def committing() -> bool:
+            return all(end > ends[place] for place, end in self._changelog_ends().items())
+
         eventually(working, "the workers to recover", PATIENCE, pause=0.3)
+        eventually(committing, "every partition to commit", PATIENCE, pause=0.3)
+
+    def _changelog_ends(self) -> dict[tuple[str, int], int]:
+        deployment = self.deployment
+        numbers = range(deployment.settings.partitions)
+        return log_ends(deployment.admin, [deployment.topics.changelog], numbers)
 
     def _counted(self, name: str) -> float:
         worker = self.running[name]

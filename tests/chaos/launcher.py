@@ -19,7 +19,6 @@ from banditstream.worker.transactions import Transactions
 COMMIT_STEPS = (
     "after-learning",
     "after-sending",
-    "after-offsets",
     "inside-commit",
     "after-commit",
     "after-commit-between-checkpoints",
@@ -61,26 +60,22 @@ def with_traps(directory: Path) -> None:
         else:
             os.kill(os.getpid(), number)
 
-    def learned(transactions, writes, _) -> None:
-        transactions.writes = writes
+    def learned(transactions, writes, rows) -> None:
+        transactions.writes, transactions.checkpoint = writes, SUMMARY in rows
         spring("after-learning", writes)
 
     def sent(transactions, writes, _) -> None:
         spring("after-sending", writes, transactions._producer.flush)  # So the broker has them.
-
-    def offsets_sent(transactions, _) -> None:
-        spring("after-offsets", transactions.writes)
 
     def committing(transactions) -> None:
         spring("inside-commit", transactions.writes, delay=random.uniform(0.0001, 0.02))
 
     def committed(transactions) -> None:
         spring("after-commit", transactions.writes)
-        if not transactions.writes.checkpoint:
+        if not transactions.checkpoint:
             spring("after-commit-between-checkpoints", transactions.writes)
 
     _surround(Transactions, "send", learned, sent)
-    _surround(Transactions, "send_offsets", None, offsets_sent)
     _surround(Transactions, "commit", committing, committed)
     _surround(Meters, "committed", lambda _, writes, *__: spring("after-settling", writes), None)
     _surround(rocks.RocksStore, "load", None, lambda *_: spring(RESTORE_STEP, None))
@@ -103,10 +98,10 @@ def _flush_often() -> None:
 
 
 def without_offset_check(directory: Path) -> None:
-    """A broken worker: it resumes at the group's offsets, and skips nothing that it has counted."""
+    """A broken worker: it resumes at its last checkpoint, and skips nothing counted since."""
 
     def rewind(task, site, cluster, partition, store) -> None:
-        if summary := store.get([SUMMARY])[0]:  # The group's offsets are committed with it.
+        if summary := store.get([SUMMARY])[0]:
             task.offsets.update(decode(summary, Position).offsets)
             task.ledger.position.ahead.clear()
 

@@ -95,15 +95,14 @@ def test_sigterm_ends_a_worker_whose_broker_is_gone(needs_kafka, tmp_path):
 
 
 def with_one_call_that_hangs(_) -> None:
-    """Stands in for librdkafka, which does so now and then when a broker restarts."""
-    send_offsets, first = Transactions.send_offsets, threading.Lock()
+    commit, first = Transactions.commit, threading.Lock()
 
-    def hanging(self, offsets) -> None:
-        if any(offsets.values()) and first.acquire(blocking=False):
+    def hanging(self) -> None:
+        if self.written and first.acquire(blocking=False):
             threading.Event().wait()
-        send_offsets(self, offsets)
+        commit(self)
 
-    Transactions.send_offsets = hanging
+    Transactions.commit = hanging
     partition._HUNG_AFTER = service._STOP_PATIENCE = 8
 
 

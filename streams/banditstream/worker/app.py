@@ -16,7 +16,13 @@ from banditstream.engine.sharing import SharedLedger
 from banditstream.errors import UserError
 from banditstream.kafka.clients import aiokafka_security
 from banditstream.kafka.topics import TIMEOUT, check_not_replaced, ensure_topics
-from banditstream.worker.faust_internals import Fetch, Wish, check_group, fetch_whole
+from banditstream.worker.faust_internals import (
+    Fetch,
+    Wish,
+    check_group,
+    fetch_whole,
+    report_offsets,
+)
 from banditstream.worker.feeds import StatisticsFeed
 from banditstream.worker.horizon import advance_horizons
 from banditstream.worker.inbox import Inbox
@@ -82,6 +88,7 @@ class Worker:
             "check_crcs": not cluster.embedded,  # Its transaction markers have none.
         }
         fetch_whole(app, self._wish, client)
+        report_offsets(self._committed)
         sources = app.topic(
             *cluster.topics.sources, key_serializer="raw", value_serializer="raw", acks=False
         )
@@ -170,6 +177,11 @@ class Worker:
             wish.offsets.update({(topic, number): at for topic, at in inbox.received.items()})
             wish.hungry.update((topic, number) for topic in inbox.received if inbox.has_room(topic))
         return wish
+
+    def _committed(self) -> dict[tuple[str, int], int]:
+        """The consumer's thread calls it."""
+        partitions = self.partitions.copy().items()
+        return {(topic, n): at for n, p in partitions for topic, at in p.committed.items()}
 
     def _deliver(self, fetch: Fetch) -> None:
         inboxes = self._inboxes()

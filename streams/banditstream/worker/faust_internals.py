@@ -16,8 +16,9 @@ from weakref import WeakKeyDictionary
 import aiokafka
 from aiohttp.web import SockSite
 from aiokafka import errors
-from aiokafka.consumer import fetcher
+from aiokafka.consumer import fetcher, subscription_state
 from aiokafka.record import default_records, memory_records
+from aiokafka.structs import OffsetAndMetadata
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
@@ -64,7 +65,7 @@ def fetch_whole(app: Any, wish: Callable[[], Wish], client: Mapping[str, Any]) -
                 bootstrap_servers=driver.server_list(transport.url, transport.default_port),
                 partition_assignment_strategy=[app.assignor],
                 isolation_level="read_committed",
-                enable_auto_commit=False,
+                auto_commit_interval_ms=1000,
                 auto_offset_reset="earliest",
                 **client,
             )
@@ -101,6 +102,19 @@ def fetch_whole(app: Any, wish: Callable[[], Wish], client: Mapping[str, Any]) -
     fetcher.PartitionRecords._consumer_record = _light_record
     transport = type("Transport", (driver.Transport,), {"Consumer": Consumer})
     app.transport = transport(app.conf.broker_consumer, app, loop=app.loop)
+
+
+def report_offsets(committed: Callable[[], Mapping[tuple[str, int], int]]) -> None:
+    """Have aiokafka's automatic commit send these as the group's offsets, for lag tools.
+
+    They stay out of the transactions: there, librdkafka hangs once their coordinator has restarted.
+    """
+
+    def reported(assignment: Any) -> dict[Any, Any]:
+        offsets = committed()
+        return {tp: OffsetAndMetadata(offsets[tp], "") for tp in assignment.tps if tp in offsets}
+
+    subscription_state.Assignment.all_consumed_offsets = reported
 
 
 def _light_record(_: Any, tp: Any, r: Any) -> Record:

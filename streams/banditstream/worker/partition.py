@@ -73,6 +73,7 @@ class Partition:
         self._stopping, self._wake = threading.Event(), asyncio.Event()
         self.task: Task | None = None  # While it is running.
         self.inbox: Inbox | None = None  # Since it last began to run.
+        self.committed: dict[str, int] = {}  # Source offsets, for the group's.
         self._damage: DamagedStore | None = None
         self._walk_from = 0.0
         self._compact_at = float("inf")
@@ -123,14 +124,14 @@ class Partition:
     async def _blocking[T](self, call: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, call, *arguments)
 
-    async def _transact(self, call: Callable[..., None], *arguments: Any) -> None:
-        """When a coordinator moves, librdkafka can ignore its timeout and never return.
+    async def _transact(self, call: Callable[[], None]) -> None:
+        """librdkafka does not hold every wait to its timeout, and a call may never return.
 
         Its thread is then left behind. The next producer fences whatever it may still do.
         """
         try:
             async with asyncio.timeout(_HUNG_AFTER):
-                await self._blocking(call, *arguments)
+                await self._blocking(call)
         except TimeoutError:
             self._thread.shutdown(wait=False)
             self._thread = ThreadPoolExecutor(1, f"partition-{self.number}")
@@ -160,7 +161,7 @@ class Partition:
             task = Task(commons.site, cluster, self.number, store)
             await self._blocking(self._check_sources, task.offsets)
             self.inbox = Inbox(cluster.topics, task.offsets, settings.commit_interval)
-            self.task = task
+            self.task, self.committed = task, dict(task.offsets)
             log.info("partition %d is running after %.1f s", self.number, time.monotonic() - began)
             await self._serve(task, self.inbox, transactions, store, bookmark)
         finally:
@@ -200,12 +201,14 @@ class Partition:
                 if writes := self._work(task, inbox, began - queued, closing):
                     # 2. Lists, rows, source offsets, forwards and dead letters enter a transaction.
                     transactions.send(writes, store.staged)
-                    commit = asyncio.create_task(self._commit(task, writes, transactions))
+                    # 3. Kafka commits all of it or none.
+                    commit = asyncio.create_task(self._transact(transactions.commit))
                     for _ in range(_BREATH):
                         await asyncio.sleep(0)
             if writes:
                 await commit
-                # 5. RocksDB follows in its own time. The next restore mends what a crash loses.
+                self.committed = dict(task.offsets)
+                # 4. RocksDB follows in its own time. The next restore mends what a crash loses.
                 bookmark.offsets |= transactions.written
                 store.settle(bookmark)
                 commons.meters.committed(writes, task.ledger.counters - counted, wall_clock())
@@ -233,13 +236,6 @@ class Partition:
         if sweeping:
             self._charge_sweep(task, task.sweep.rows_seen - rows_seen)
         return writes
-
-    async def _commit(self, task: Task, writes: Writes, transactions: Transactions) -> None:
-        # 3. The group's offsets follow, at checkpoints.
-        if writes.checkpoint:
-            await self._transact(transactions.send_offsets, task.offsets)
-        # 4. Kafka commits all of it or none.
-        await self._transact(transactions.commit)
 
     async def _rest(self, seconds: float) -> None:
         if self._wake.is_set() or self._stopping.is_set():

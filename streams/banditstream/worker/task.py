@@ -36,7 +36,6 @@ class Writes:
 
     lists: dict[str, bytes | None]
     sorter: Sorter
-    checkpoint: bool
 
 
 def check_position(position: Position, settings: Settings, cluster: Cluster) -> None:
@@ -129,7 +128,7 @@ class Task:
         self.ledger.position.witnesses, self.ledger.position.saved_at = shard.clock.witnesses, wall
         self.ledger.position.swept_to = self.sweep.swept_to
         self.ledger.save(checkpoint)
-        return Writes(outcome.lists, sorter, checkpoint)
+        return Writes(outcome.lists, sorter)
 
     def _checkpoint_due(self, wall: int, busy: bool) -> bool:
         """Once a second, or less often on a backlog or while very many articles keep changing."""

@@ -1,11 +1,9 @@
 """A partition's transactional producer. A new owner has the same id, and so fences the old."""
 
-import functools
 from collections.abc import Mapping
-from contextlib import closing
 from typing import Any
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Producer
 
 from banditstream.engine.store import ARTICLE, CENSUS, POSITION, SUMMARY
 from banditstream.kafka.clients import client_config
@@ -19,17 +17,9 @@ TIMEOUT = 30.0
 _SHARED = ARTICLE + CENSUS + SUMMARY
 
 
-@functools.cache
-def _group_metadata(group: str) -> Any:
-    """With no generation, which Kafka accepts from a transaction: the producer's id fences."""
-    with closing(Consumer({"group.id": group, "log_level": 0})) as consumer:
-        return consumer.consumer_group_metadata()
-
-
 class Transactions:
     def __init__(self, settings: Settings, cluster: Cluster, partition: int) -> None:
         self._cluster, self._partition = cluster, partition
-        self._group = _group_metadata(settings.group)
         self.written: dict[str, int] = {}  # The offset after each changelog's last record.
         self._producer = Producer(
             client_config(settings)
@@ -73,13 +63,6 @@ class Transactions:
         # A retried write may be confirmed without its offset. The bookmark then stays behind.
         if not error and (message.offset() or -1) >= 0:
             self.written[message.topic()] = message.offset() + 1
-
-    def send_offsets(self, offsets: Mapping[str, int]) -> None:
-        """For the usual lag tools. The changelog holds the offsets that count."""
-        places = [
-            TopicPartition(t, self._partition, offsets[t]) for t in self._cluster.topics.sources
-        ]
-        self._producer.send_offsets_to_transaction(places, self._group, TIMEOUT)
 
     def commit(self) -> None:
         self._producer.commit_transaction(TIMEOUT)
