@@ -89,7 +89,7 @@ class Recommender:
 
     def learn(self, events: Iterable[RawEvent] | bytes, on_reject: OnReject | None = None) -> None:
         """As `ingest`, but it makes no lists."""
-        self._consume(events, on_reject, as_objects, ranked=False)
+        self._consume(events, on_reject, None)
 
     def recommend(
         self,
@@ -155,8 +155,7 @@ class Recommender:
         self,
         events: Iterable[RawEvent] | bytes,
         on_reject: OnReject | None,
-        form: Form[L],
-        ranked: bool = True,
+        form: Form[L] | None,
     ) -> list[L]:
         if isinstance(events, bytes | str):
             events = events.splitlines() if isinstance(events, bytes) else events.split("\n")
@@ -165,7 +164,7 @@ class Recommender:
         outcome, source, first, version = Outcome(form), iter(events), 0, 0
         while chunk := list(islice(source, BATCH)):
             with _collector_paused():
-                problems = self._consume_chunk(chunk, outcome, ranked)
+                problems = self._consume_chunk(chunk, outcome)
             if on_reject:
                 for at in sorted(problems):
                     on_reject(first + at, problems[at])
@@ -176,12 +175,10 @@ class Recommender:
             made = map(_expiry_of, filter(None, outcome.lists.values()))
             stale = [old.user_id for old in made if changed or old.valid_until <= moment.now]
             for at in range(0, len(stale), BATCH):
-                self.shard.refresh(stale[at : at + BATCH], moment, outcome, ranked)
+                self.shard.refresh(stale[at : at + BATCH], moment, outcome)
         return list(filter(None, outcome.lists.values()))
 
-    def _consume_chunk(
-        self, chunk: list[RawEvent], outcome: Outcome, ranked: bool
-    ) -> dict[int, BadEvent]:
+    def _consume_chunk(self, chunk: list[RawEvent], outcome: Outcome) -> dict[int, BadEvent]:
         shard = self.shard
         events, problems = read_event.many(chunk)
         problems = {at: problem for at, problem in problems.items() if not _is_blank(chunk[at])}
@@ -193,7 +190,7 @@ class Recommender:
         moment = self._moment()
         pending: Sequence[ShardEvent] = activity
         while pending:
-            shard.process(pending, moment, outcome, ranked)
+            shard.process(pending, moment, outcome)
             pending, outcome.transfers = outcome.transfers, []
         if outcome.rejected:
             positions = {id(event): at for at, event in enumerate(events)}
@@ -220,10 +217,10 @@ class Recommender:
         slowest = max(min(self._latest.values()), moment.clock - _LONGEST_WAIT)
         self.shard.clock.release(min(moment.clock, slowest))
         if self._sweep.expiry_due():
-            moment, unread = self._moment(), Outcome(as_objects)
-            self._sweep.step(moment, unread, republish=False)
+            moment = self._moment()
+            self._sweep.step(moment, Outcome())
             while self._sweep.walking:
-                self._sweep.step(moment, unread, republish=False)
+                self._sweep.step(moment, Outcome())
 
 
 @contextmanager

@@ -34,7 +34,7 @@ _TOO_LATE = "the impression is older than join_window plus lateness, so it could
 
 @dataclass
 class Outcome[L = Any]:
-    form: Form[L]
+    form: Form[L] | None = None  # Without one, no lists are made.
     lists: dict[str, L | None] = field(default_factory=dict)  # None withdraws one.
     rejected: list[tuple[ShardEvent, BadEvent]] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
@@ -46,14 +46,12 @@ class Shard:
         self.users = Users(store)
         self.clock = Clock()
 
-    def process(
-        self, events: Sequence[ShardEvent], moment: Moment, outcome: Outcome, ranked: bool = True
-    ) -> None:
-        """Learn from the events. If `ranked`, each of their users gets a list in `outcome`."""
+    def process(self, events: Sequence[ShardEvent], moment: Moment, outcome: Outcome) -> None:
+        """Learn from the events. Each of their users gets a list in `outcome`."""
         impressions = [event for event in events if isinstance(event, Impression)]
         clicks = [event for event in events if isinstance(event, Click)]
         if len(impressions) + len(clicks) == len(events):
-            self._learn(impressions, clicks, (), moment, outcome, ranked)
+            self._learn(impressions, clicks, (), moment, outcome)
             return
         # Topics are read at their own pace, so time decides what came before an erasure or merge.
         orders = sorted((e for e in events if isinstance(e, User | Transfer)), key=lambda e: e.ts)
@@ -61,15 +59,15 @@ class Shard:
         activity: list[Impression | Click] = [*impressions, *clicks]
         before = [event for event in activity if event.ts <= last.get(event.user_id, -1)]
         after = [event for event in activity if event.ts > last.get(event.user_id, -1)]
-        self.process(before, moment, outcome, ranked)
+        self.process(before, moment, outcome)
         with self.recounting(list({order.user_id: None for order in orders}), moment):
             merged = self._obey(orders, moment, outcome)
-        self._learn([], [], merged, moment, outcome, ranked)
-        self.process(after, moment, outcome, ranked)
+        self._learn([], [], merged, moment, outcome)
+        self.process(after, moment, outcome)
 
-    def refresh(self, ids: Sequence[str], moment: Moment, outcome: Outcome, ranked: bool) -> None:
-        """Rewrite rows without their expired parts and, if `ranked`, with new lists."""
-        self._learn([], [], ids, moment, outcome, ranked)
+    def refresh(self, ids: Sequence[str], moment: Moment, outcome: Outcome) -> None:
+        """Rewrite rows without their expired parts, and make new lists."""
+        self._learn([], [], ids, moment, outcome)
 
     def reject(self, count: int) -> None:
         self.ledger.counters[learning.REJECTED] += count
@@ -109,7 +107,6 @@ class Shard:
         more_users: Sequence[str],
         moment: Moment,
         outcome: Outcome,
-        ranked: bool,
     ) -> None:
         site = self.site
         impressions, features = self._with_features(impressions, outcome)
@@ -141,7 +138,7 @@ class Shard:
         if self.ledger is site.ledger:  # A worker's model hears through the statistics topic.
             site.model.refresh(moment.clock)
 
-        if ranked and len(users := np.flatnonzero(found.refreshed)):
+        if outcome.form and len(users := np.flatnonzero(found.refreshed)):
             names, rows = list(compress(ids, found.refreshed.tolist())), new.only(users)
             audience = site.ranker.audience(names, batch.user_keys[users], rows, moment)
             query = Query(site.settings.top_k)

@@ -57,7 +57,7 @@ class Sweep:
         self._removed = 0
         return True
 
-    def step(self, moment: Moment, outcome: Outcome, republish: bool = True) -> bool:
+    def step(self, moment: Moment, outcome: Outcome) -> bool:
         """Look at the next rows, starting a walk if need be. Returns whether anything changed."""
         changed, self.republished = False, 0
         if self._walk is None:
@@ -68,7 +68,7 @@ class Sweep:
             self._walk, self._size, self.swept_to = None, self.rows_seen, self._horizon
             return changed
         if prefix == USER:
-            return self._users(chunk, moment, outcome, republish) or changed
+            return self._users(chunk, moment, outcome) or changed
         values = [value for _, value in chunk]
         if prefix == JOIN:
             doomed = joins.kept_until(values) < moment.horizon
@@ -92,7 +92,7 @@ class Sweep:
             site.model.refresh(moment.clock)
         return ((p, rows) for p in prefixes for rows in shard.store.scan(p, self._chunk)), forgotten
 
-    def _users(self, chunk: list[Row], moment: Moment, outcome: Outcome, republish: bool) -> bool:
+    def _users(self, chunk: list[Row], moment: Moment, outcome: Outcome) -> bool:
         shard, catalogue = self._shard, self._shard.site.catalogue
         settings, states = shard.site.settings, np.empty(len(chunk), np.int64)
         _inspect(
@@ -109,8 +109,8 @@ class Sweep:
             [chunk[at][0][1:].decode() for at in np.flatnonzero(states == state).tolist()]
             for state in (IDLE, STALE, OVERDUE)
         )
-        shard.refresh(stale, moment, outcome, ranked=republish)
-        shard.refresh(overdue, moment, outcome, ranked=False)
+        shard.refresh(stale, moment, outcome)
+        shard.refresh(overdue, moment, Outcome())
         if idle:
             with shard.recounting(idle, moment):
                 self._remove(chunk, states == IDLE)
