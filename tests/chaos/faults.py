@@ -20,6 +20,7 @@ from banditstream.kafka.reading import LogReader
 from banditstream.kafka.topics import log_ends
 from tests.chaos.fleet import PATIENCE, Fleet
 from tests.chaos.launcher import COMMIT_STEPS, RESTORE_STEP
+from tests.support.brokers import KafkaCluster
 from tests.support.workers import Deployment, eventually
 
 PAIR = ("a", "b")
@@ -115,13 +116,13 @@ def restart_broker(fleet: Fleet) -> None:
     _await_replicas(fleet)
 
 
-def lose_broker(fleet: Fleet) -> None:
+def lose_broker(take: Callable, give_back: Callable, fleet: Fleet) -> None:
     """While it is away, the workers must go on, and a killed one must restore."""
     node = fleet.random.choice(fleet.nodes)
-    fleet.cluster.kill(node)
+    take(fleet.cluster, node)
     fleet.kill(fleet.pick())
     fleet.recover(*PAIR)
-    fleet.cluster.start(node)
+    give_back(fleet.cluster, node)
     _await_replicas(fleet)
 
 
@@ -227,9 +228,13 @@ def _run(*command: object) -> bool:
 
 
 # By name: the fault, and its weight among those that follow one of each.
+FAILOVERS = {
+    "lose a broker": (partial(lose_broker, KafkaCluster.kill, KafkaCluster.start), 0.5),
+    "freeze a broker": (partial(lose_broker, KafkaCluster.freeze, KafkaCluster.wake), 0.5),
+}
 BROKER_FAULTS = {
     "restart a broker": (restart_broker, 0.5),
-    "lose a broker": (lose_broker, 0.5),
+    **FAILOVERS,
     "kill all brokers": (kill_all_brokers, 0),
 }
 FAULTS: dict[str, tuple[Callable[[Fleet], None], float]] = {

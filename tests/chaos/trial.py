@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.chaos.faults import FAULTS, PAIR, configure
+from tests.chaos.faults import FAILOVERS, FAULTS, PAIR, configure
 from tests.chaos.fleet import Fleet
 from tests.chaos.launcher import with_traps
 from tests.support.audit import audit
@@ -35,7 +35,7 @@ class Result:
 
 def plan(seed: int, count: int, brokers: int = 3) -> list[str]:
     """Every kind once, then more by weight up to `count`, in a seeded order."""
-    draw, kinds = random.Random(seed), [n for n in FAULTS if brokers > 1 or n != "lose a broker"]
+    draw, kinds = random.Random(seed), [n for n in FAULTS if brokers > 1 or n not in FAILOVERS]
     weights = [FAULTS[name][1] for name in kinds]
     more = draw.choices(kinds, weights, k=max(count - len(kinds), 0))
     return draw.sample(kinds, len(kinds)) + more

@@ -107,6 +107,13 @@ class KafkaCluster:
     def kill(self, node: int) -> None:
         self._end(node, signal.SIGKILL)
 
+    def freeze(self, node: int) -> None:
+        """Its connections stay open and unanswered, as when its machine is lost."""
+        self._processes[node].send(signal.SIGSTOP)
+
+    def wake(self, node: int) -> None:
+        self._processes[node].send(signal.SIGCONT)
+
     def log(self, node: int = 0) -> str:
         return self._log_file(node).read_text(errors="replace")
 

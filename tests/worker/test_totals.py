@@ -94,6 +94,22 @@ def test_sigterm_ends_a_worker_whose_broker_is_gone(needs_kafka, tmp_path):
         assert "Traceback" not in worker.log()
 
 
+def test_a_lone_brokers_restart_leaves_no_transaction_hanging(needs_kafka, tmp_path):
+    with (
+        KafkaCluster() as kafka,
+        ForkedDeployment(kafka.address, tmp_path, **AUDITED) as deployment,
+    ):
+        load = loaded(deployment, Load(8))
+        [worker] = deployment.start_ready()
+        send_all(deployment, load, 2000)
+        deployment.drain()
+        kafka.stop(0)
+        kafka.start(0)
+        send_all(deployment, load, 2000)
+        assert_exact(deployment, load)
+        assert "a transaction hung" not in worker.log()
+
+
 def with_one_call_that_hangs(_) -> None:
     commit, first = Transactions.commit, threading.Lock()
 

@@ -13,6 +13,8 @@ from banditstream.errors import UserError
 from banditstream.kafka.failures import FailureLog
 from banditstream.settings import Settings
 
+# A request to a silent broker fails this soon, and is sent again. Kafka has elected others in 9 s.
+REQUEST_TIMEOUT = 10.0
 _TLS_SETTINGS = (
     "ssl_ca_file",
     "ssl_cert_file",
@@ -30,6 +32,9 @@ def client_config(settings: Settings) -> dict[str, Any]:
         "bootstrap.servers": settings.brokers,
         "client.id": settings.group,
         "logger": logging.getLogger("librdkafka"),
+        "socket.timeout.ms": round(REQUEST_TIMEOUT * 1000),
+        "socket.connection.setup.timeout.ms": round(REQUEST_TIMEOUT * 1000),
+        "reconnect.backoff.max.ms": 1000,  # As in Java's client. librdkafka's is 10 s.
         "security.protocol": settings.security_protocol,
         "ssl.endpoint.identification.algorithm": "https",
         "ssl.ca.location": settings.ssl_ca_file and str(settings.ssl_ca_file),

@@ -14,7 +14,7 @@ from confluent_kafka import KafkaException
 from banditstream.engine.clock import Clock, Moment
 from banditstream.engine.sharing import SharedLedger
 from banditstream.errors import UserError
-from banditstream.kafka.clients import aiokafka_security
+from banditstream.kafka.clients import REQUEST_TIMEOUT, aiokafka_security
 from banditstream.kafka.topics import TIMEOUT, check_not_replaced, ensure_topics
 from banditstream.worker.faust_internals import (
     Fetch,
@@ -84,6 +84,8 @@ class Worker:
             "session_timeout_ms": round(settings.session_timeout * 1000),
             "heartbeat_interval_ms": round(min(HEARTBEAT, settings.session_timeout / 3) * 1000),
             "rebalance_timeout_ms": 30_000,
+            # A request to join is answered only once a dead member's session is over.
+            "request_timeout_ms": round(max(REQUEST_TIMEOUT, settings.session_timeout + 2) * 1000),
             "metadata_max_age_ms": 30_000,
             "check_crcs": not cluster.embedded,  # Its transaction markers have none.
         }
