@@ -8,7 +8,8 @@ import uuid
 import aiokafka
 import pytest
 from aiokafka.consumer.fetcher import Fetcher
-from aiokafka.consumer.subscription_state import Assignment, SubscriptionState
+from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka.consumer.subscription_state import SubscriptionState
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 from faust.transport.drivers import aiokafka as driver
@@ -33,7 +34,7 @@ PARTITIONS = 13
         (Web, "init_server", []),
         (Fetcher, "fetched_records", ["partitions", "timeout", "max_records"]),
         (SubscriptionState, "fetch_context", []),
-        (Assignment, "all_consumed_offsets", []),
+        (GroupCoordinator, "_do_commit_offsets", ["assignment", "offsets"]),
     ],
 )
 def test_the_private_methods_that_are_overridden_or_called(owner, name, parameters):

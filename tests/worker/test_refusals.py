@@ -119,6 +119,13 @@ def test_state_that_a_newer_release_wrote(deploy, key):
     assert f"format {FORMAT + 1}" in refusal(deployment.start())
 
 
+def test_a_topic_that_is_deleted_under_a_worker(deploy):
+    deployment = deploy()
+    [worker], name = deployment.start_ready(), deployment.topics.users
+    deployment.admin.delete_topics([name])[name].result()
+    assert f"there is no topic {name}" in refusal(worker)
+
+
 def test_a_topic_that_is_replaced_under_a_worker_is_read_from_its_start_after_a_restart(deploy):
     deployment = deploy()
     [worker], name = deployment.start_ready(), deployment.topics.impressions

@@ -16,7 +16,8 @@ from weakref import WeakKeyDictionary
 import aiokafka
 from aiohttp.web import SockSite
 from aiokafka import errors
-from aiokafka.consumer import fetcher, subscription_state
+from aiokafka.consumer import fetcher
+from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.record import default_records, memory_records
 from aiokafka.structs import OffsetAndMetadata
 from faust.transport.drivers import aiokafka as driver
@@ -109,12 +110,15 @@ def report_offsets(committed: Callable[[], Mapping[tuple[str, int], int]]) -> No
 
     They stay out of the transactions: there, librdkafka hangs once their coordinator has restarted.
     """
+    send = GroupCoordinator._do_commit_offsets
 
-    def reported(assignment: Any) -> dict[Any, Any]:
+    async def report(coordinator: Any, assignment: Any, _: Any) -> None:
         offsets = committed()
-        return {tp: OffsetAndMetadata(offsets[tp], "") for tp in assignment.tps if tp in offsets}
+        owned = {tp: OffsetAndMetadata(offsets[tp], "") for tp in assignment.tps if tp in offsets}
+        with suppress(errors.KafkaError):  # It is logged. Retrying would hold up a rebalance.
+            await send(coordinator, assignment, owned)
 
-    subscription_state.Assignment.all_consumed_offsets = reported
+    GroupCoordinator._do_commit_offsets = report
 
 
 def _light_record(_: Any, tp: Any, r: Any) -> Record:
