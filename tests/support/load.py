@@ -140,6 +140,12 @@ class Feeder:
 _KINDS = ("impression", "click")
 
 
+def loaded(deployment, load: Load) -> Load:
+    deployment.create_topics()
+    deployment.send(load.catalogue())
+    return load
+
+
 def send_all(deployment, load: Load, count: int, **config) -> None:
     feeder = Feeder(deployment, **config)
     feeder.send(load.take(count) + load.rest())

@@ -17,17 +17,9 @@ from banditstream.worker import partition
 from banditstream.worker.app import Worker
 from banditstream.worker.transactions import Transactions
 from tests.support.audit import article_totals, assert_exact, audit, rows_by_partition, true_sums
-from tests.support.brokers import KafkaCluster
-from tests.support.forked import ForkedDeployment
-from tests.support.load import AUDITED, Feeder, Load, send_all
+from tests.support.load import AUDITED, Feeder, Load, loaded, send_all
 from tests.support.scenes import article, click, counts, view
 from tests.support.workers import COMMAND, Deployment, eventually
-
-
-def loaded(deployment: Deployment, load: Load) -> Load:
-    deployment.create_topics()
-    deployment.send(load.catalogue())
-    return load
 
 
 @pytest.mark.timeout(900)
@@ -83,31 +75,6 @@ def test_sigterm_while_starting_is_a_clean_stop(deploy):
     eventually((worker.directory / "lock").exists, pause=0.001)
     assert worker.stop() == 0
     assert "Traceback" not in worker.log()
-
-
-def test_sigterm_ends_a_worker_whose_broker_is_gone(needs_kafka, tmp_path):
-    with KafkaCluster() as kafka, ForkedDeployment(kafka.address, tmp_path) as deployment:
-        [worker] = deployment.start_ready()
-        deployment.send(view(f"u{n}", "a") for n in range(20_000))
-        kafka.kill(0)
-        assert worker.stop() == 0
-        assert "Traceback" not in worker.log()
-
-
-def test_a_lone_brokers_restart_leaves_no_transaction_hanging(needs_kafka, tmp_path):
-    with (
-        KafkaCluster() as kafka,
-        ForkedDeployment(kafka.address, tmp_path, **AUDITED) as deployment,
-    ):
-        load = loaded(deployment, Load(8))
-        [worker] = deployment.start_ready()
-        send_all(deployment, load, 2000)
-        deployment.drain()
-        kafka.stop(0)
-        kafka.start(0)
-        send_all(deployment, load, 2000)
-        assert_exact(deployment, load)
-        assert "a transaction hung" not in worker.log()
 
 
 def with_one_call_that_hangs(_) -> None:

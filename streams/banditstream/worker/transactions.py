@@ -1,12 +1,13 @@
 """A partition's transactional producer. A new owner has the same id, and so fences the old."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
-from confluent_kafka import Producer
+from confluent_kafka import KafkaError, KafkaException, Producer
 
 from banditstream.engine.store import ARTICLE, CENSUS, POSITION, SUMMARY
-from banditstream.kafka.clients import client_config
+from banditstream.kafka.clients import REQUEST_TIMEOUT, client_config
 from banditstream.kafka.partitioning import LIBRDKAFKA_NAMES
 from banditstream.kafka.topics import Cluster
 from banditstream.settings import Settings
@@ -65,7 +66,12 @@ class Transactions:
             self.written[message.topic()] = message.offset() + 1
 
     def commit(self) -> None:
+        began = time.monotonic()
         self._producer.commit_transaction(TIMEOUT)
+        if (took := time.monotonic() - began) >= REQUEST_TIMEOUT:
+            # A request that timed out may still arrive, and would commit half of a later
+            # transaction. The next `fence` shuts it out.
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"a commit took {took:.0f} s"))
         self._producer.begin_transaction()  # It blocks too. Kafka hears at the first write.
 
     def close(self) -> None:
