@@ -40,7 +40,11 @@ def test_a_lone_brokers_restart_leaves_no_transaction_hanging(needs_kafka, tmp_p
 def test_a_commit_that_arrives_after_its_retry_cannot_end_a_later_transaction(
     needs_kafka, tmp_path
 ):
-    with DelayingBroker() as kafka, ForkedDeployment(kafka.address, tmp_path) as deployment:
+    # With one partition, the last event must wait for the commit that is held.
+    with (
+        DelayingBroker() as kafka,
+        ForkedDeployment(kafka.address, tmp_path, partitions=1) as deployment,
+    ):
         deployment.start_ready()
         deployment.send([view("u", "a")])
         deployment.drain()
