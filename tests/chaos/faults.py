@@ -17,7 +17,6 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from banditstream.engine.store import POSITION
 from banditstream.kafka.clients import connect
 from banditstream.kafka.reading import LogReader
-from banditstream.kafka.topics import log_ends
 from tests.chaos.fleet import PATIENCE, Fleet
 from tests.chaos.launcher import COMMIT_STEPS, RESTORE_STEP
 from tests.support.brokers import KafkaCluster
@@ -60,8 +59,7 @@ def scale_one_three_one(fleet: Fleet) -> None:
 def freeze(step: str, fleet: Fleet) -> None:
     """The woken worker tries to finish its transaction. Compaction must keep its successor's."""
     deployment, name = fleet.deployment, fleet.pick()
-    changelog, numbers = deployment.topics.changelog, range(deployment.settings.partitions)
-    starts = log_ends(deployment.admin, [changelog], numbers)
+    starts = fleet.changelog_ends()
     frozen = fleet.running.pop(name)
     fleet.set_trap(name, step, signal.SIGSTOP)
     process = psutil.Process(frozen.process.pid)
@@ -71,7 +69,7 @@ def freeze(step: str, fleet: Fleet) -> None:
     fleet.running[name] = frozen
     fleet.recover()
     fleet.stop("c")
-    _compact(deployment, starts)
+    _compact(deployment, starts, fleet.changelog_ends())
     fleet.kill(name)
     shutil.rmtree(frozen.directory)
 
@@ -86,10 +84,9 @@ def configure(deployment: Deployment, topic: str, values: dict[str, object]) -> 
     admin.incremental_alter_configs([change])[change].result()
 
 
-def _compact(deployment: Deployment, starts: dict) -> None:
+def _compact(deployment: Deployment, starts: dict, ends: dict) -> None:
     """Until the positions written since `starts` are gone. Every transaction replaces its last."""
-    changelog, numbers = deployment.topics.changelog, range(deployment.settings.partitions)
-    ends = log_ends(deployment.admin, [changelog], numbers)
+    changelog = deployment.topics.changelog
 
     def compacted() -> bool:
         for place in list(ends):

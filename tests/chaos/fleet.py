@@ -53,7 +53,7 @@ class Fleet:
             if name not in self.running:
                 self.start(name)
         before = {name: self._counted(name) for name in self.running}
-        ends = self._changelog_ends()
+        ends = self.changelog_ends()
 
         def working() -> bool:
             shares = [worker.running_partitions() for worker in self.running.values()]
@@ -61,12 +61,12 @@ class Fleet:
             return all(moved) and all(shares) and sum(shares) == self.deployment.settings.partitions
 
         def committing() -> bool:
-            return all(end > ends[place] for place, end in self._changelog_ends().items())
+            return all(end > ends[place] for place, end in self.changelog_ends().items())
 
         eventually(working, "the workers to recover", PATIENCE, pause=0.3)
         eventually(committing, "every partition to commit", PATIENCE, pause=0.3)
 
-    def _changelog_ends(self) -> dict[tuple[str, int], int]:
+    def changelog_ends(self) -> dict[tuple[str, int], int]:
         deployment = self.deployment
         numbers = range(deployment.settings.partitions)
         return log_ends(deployment.admin, [deployment.topics.changelog], numbers)
