@@ -6,12 +6,11 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import psutil
-from confluent_kafka import KafkaException
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from banditstream.engine.store import POSITION
@@ -110,7 +109,7 @@ def restart_broker(fleet: Fleet) -> None:
     node = fleet.random.choice(fleet.nodes)
     fleet.cluster.stop(node)
     fleet.cluster.start(node)
-    _await_replicas(fleet)
+    fleet.cluster.await_replicas()
 
 
 def lose_broker(take: Callable, give_back: Callable, fleet: Fleet) -> None:
@@ -120,25 +119,14 @@ def lose_broker(take: Callable, give_back: Callable, fleet: Fleet) -> None:
     fleet.kill(fleet.pick())
     fleet.recover(*PAIR)
     give_back(fleet.cluster, node)
-    _await_replicas(fleet)
+    fleet.cluster.await_replicas()
 
 
 def kill_all_brokers(fleet: Fleet) -> None:
     for node in fleet.nodes:
         fleet.cluster.kill(node)
     fleet.cluster.start(*fleet.nodes)
-    _await_replicas(fleet)
-
-
-def _await_replicas(fleet: Fleet) -> None:
-    def in_step() -> bool:
-        with suppress(KafkaException):
-            topics = fleet.deployment.admin.list_topics(timeout=10).topics.values()
-            replicas = {len(p.isrs) for topic in topics for p in topic.partitions.values()}
-            return replicas == {len(fleet.nodes)}
-        return False
-
-    eventually(in_step, "the replicas to catch up", PATIENCE, pause=0.5)
+    fleet.cluster.await_replicas()
 
 
 def _restart_alone(fleet: Fleet, name: str, change: Callable[[Path], None]) -> None:

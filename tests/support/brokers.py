@@ -114,6 +114,24 @@ class KafkaCluster:
     def wake(self, node: int) -> None:
         self._processes[node].send(signal.SIGCONT)
 
+    def ended_nodes(self) -> list[int]:
+        return list(filter(self._has_ended, self._nodes))
+
+    def await_replicas(self) -> None:
+        """Wait until every node is in step for all the partitions that it holds."""
+        admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+
+        def in_step(node: int) -> bool:
+            with suppress(KafkaException):
+                known = admin.list_topics(timeout=10)
+                parts = [p for topic in known.topics.values() for p in topic.partitions.values()]
+                held = [p for p in parts if node in p.replicas]
+                return node in known.brokers and all(node in p.isrs for p in held)
+            return False
+
+        for node in self._nodes:
+            self._wait(node, "catch up", in_step, pause=0.5)
+
     def log(self, node: int = 0) -> str:
         return self._log_file(node).read_text(errors="replace")
 
@@ -185,9 +203,9 @@ class KafkaCluster:
         for node in self._processes:
             self.kill(node)
 
-    def _wait(self, node: int, what: str, done: Callable[[int], bool]) -> None:
+    def _wait(self, node: int, what: str, done: Callable[[int], bool], pause=0.05) -> None:
         deadline = time.monotonic() + PATIENCE
         while not done(node):
             if time.monotonic() > deadline:
                 raise TimeoutError(f"node {node} did not {what}:\n{self.log(node)[-3000:]}")
-            time.sleep(0.05)
+            time.sleep(pause)
