@@ -25,7 +25,7 @@ from banditstream.warm_up import warm_up
 from banditstream.web.listening import listen
 from banditstream.web.server import mount
 from banditstream.worker.app import Worker
-from banditstream.worker.faust_internals import serve_on
+from banditstream.worker.faust_internals.serving import serve_on
 from banditstream.worker.feeds import CatalogueFeed, StatisticsFeed
 from banditstream.worker.partition import Commons
 

@@ -9,7 +9,6 @@ import aiokafka
 import pytest
 from aiokafka.consumer.fetcher import Fetcher
 from aiokafka.consumer.group_coordinator import GroupCoordinator
-from aiokafka.consumer.subscription_state import SubscriptionState
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 from faust.transport.drivers import aiokafka as driver
@@ -33,7 +32,7 @@ PARTITIONS = 13
         (Web, "_create_site", []),
         (Web, "init_server", []),
         (Fetcher, "fetched_records", ["partitions", "timeout", "max_records"]),
-        (SubscriptionState, "fetch_context", []),
+        (GroupCoordinator, "_do_heartbeat", []),
         (GroupCoordinator, "_do_commit_offsets", ["assignment", "offsets"]),
     ],
 )

@@ -9,7 +9,7 @@ import faust
 import msgspec
 from aiohttp import web
 
-from banditstream.worker.faust_internals import serve_on
+from banditstream.worker.faust_internals.serving import serve_on
 
 _encode = msgspec.json.Encoder().encode
 

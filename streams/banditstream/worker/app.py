@@ -16,22 +16,19 @@ from banditstream.engine.sharing import SharedLedger
 from banditstream.errors import UserError
 from banditstream.kafka.clients import REQUEST_TIMEOUT, aiokafka_security
 from banditstream.kafka.topics import TIMEOUT, check_not_replaced, ensure_topics
-from banditstream.worker.faust_internals import (
-    Fetch,
-    Wish,
-    check_group,
-    fetch_whole,
-    report_offsets,
-)
+from banditstream.worker.faust_internals import group
+from banditstream.worker.faust_internals.fetching import Fetch, Wish, fetch_whole
 from banditstream.worker.feeds import StatisticsFeed
 from banditstream.worker.horizon import advance_horizons
 from banditstream.worker.inbox import Inbox
-from banditstream.worker.partition import HEARTBEAT, Commons, Partition, wall_clock
+from banditstream.worker.partition import Commons, Partition, wall_clock
 from banditstream.worker.rocks import wipe
 from banditstream.worker.task import check_position
 
 log = logging.getLogger(__name__)
 
+_HEARTBEAT = 1.0
+_LONGEST_STALL = 300.0  # Of the event loop. Then the consumer's thread gives the partitions up.
 _KEEP_UNOWNED = 900.0  # A directory is kept this long in case its partition comes back.
 
 
@@ -82,15 +79,17 @@ class Worker:
             "group_id": settings.group,
             "client_id": settings.group,
             "session_timeout_ms": round(settings.session_timeout * 1000),
-            "heartbeat_interval_ms": round(min(HEARTBEAT, settings.session_timeout / 3) * 1000),
+            "heartbeat_interval_ms": round(min(_HEARTBEAT, settings.session_timeout / 3) * 1000),
             "rebalance_timeout_ms": 30_000,
+            "max_poll_interval_ms": round(_LONGEST_STALL * 1000),
             # A request to join is answered only once a dead member's session is over.
             "request_timeout_ms": round(max(REQUEST_TIMEOUT, settings.session_timeout + 2) * 1000),
             "metadata_max_age_ms": 30_000,
             "check_crcs": not cluster.embedded,  # Its transaction markers have none.
         }
         fetch_whole(app, self._wish, client)
-        report_offsets(self._committed)
+        group.report_offsets(self._committed)
+        group.watch_heartbeats(self._confirm)
         sources = app.topic(
             *cluster.topics.sources, key_serializer="raw", value_serializer="raw", acks=False
         )
@@ -121,7 +120,7 @@ class Worker:
             check_position(position, self.site.settings, self.commons.cluster)
         self._refresh_model()
         self.loaded = True
-        self._timers.append(self._spawn(self._every(0.5, lambda: check_group(self.app))))
+        self._timers.append(self._spawn(self._every(0.5, self._stay_in_group)))
         await self.app.start()
         self._timers += [
             self._spawn(self._every(0.05, self._follow_feeds)),
@@ -184,6 +183,13 @@ class Worker:
         """The consumer's thread calls it."""
         partitions = self.partitions.copy().items()
         return {(topic, n): at for n, p in partitions for topic, at in p.committed.items()}
+
+    def _confirm(self, at: float) -> None:
+        self.commons.member_at = at
+
+    async def _stay_in_group(self) -> None:
+        group.show_life(self.app)
+        await group.check_group(self.app)
 
     def _deliver(self, fetch: Fetch) -> None:
         inboxes = self._inboxes()

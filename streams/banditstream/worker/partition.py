@@ -28,7 +28,6 @@ from banditstream.worker.transactions import TIMEOUT, Transactions
 
 log = logging.getLogger(__name__)
 
-HEARTBEAT = 1.0
 _HUNG_AFTER = TIMEOUT + 5
 _BREATH = 12  # Rounds of the event loop. A fetch needs about as many to pass through Faust.
 _RESTORES = 3  # At once. Each holds a file's worth of records, and may have a helper process.
@@ -58,6 +57,7 @@ class Commons:
     catalogue: CatalogueFeed
     meters: Meters = field(default_factory=Meters)
     in_group: asyncio.Event = field(default_factory=asyncio.Event)
+    member_at: float = 0.0  # When the last heartbeat that the group accepted was sent.
     restores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_RESTORES))
     helpers: Helpers = field(default_factory=Helpers)
     # One batch runs at a time, then a breath, in which fetches, commits and requests move on.
@@ -114,10 +114,10 @@ class Partition:
         self._thread.shutdown(wait=False)
 
     async def _await_membership(self) -> None:
-        """A worker that was replaced must hear so before it fences its successor."""
-        until = time.monotonic() + 3 * HEARTBEAT
+        """A worker that cannot hear its group may have been replaced, and must fence nobody."""
+        commons, failed_at = self._commons, time.monotonic()
         while not self._stopping.is_set():
-            if time.monotonic() > until and self._commons.in_group.is_set():
+            if commons.member_at > failed_at and commons.in_group.is_set():
                 return
             await asyncio.sleep(0.1)
 

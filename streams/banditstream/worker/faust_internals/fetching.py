@@ -1,41 +1,28 @@
-"""Every reach into private names of Faust and aiokafka, which are pinned for it.
+"""Faust's path costs about 100 µs a record, so the agent gets each whole fetch as one message.
 
-Faust's path costs about 100 µs a record, so its consumer hands the agent each whole fetch as one
-message. The partitions say from which offsets to read, and commit those in their own transactions.
+The partitions say from which offsets to read, and commit those in their own transactions.
 """
 
 import asyncio
 import itertools
 import logging
-import socket
 from collections.abc import AsyncIterator, Callable, Mapping, MutableMapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import aiokafka
-from aiohttp.web import SockSite
-from aiokafka import errors
 from aiokafka.consumer import fetcher
-from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.record import default_records, memory_records
-from aiokafka.structs import OffsetAndMetadata
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 
-from banditstream.errors import UserError
 from banditstream.worker.records import Record
 
 _MOST_RECORDS = 16_384
 _GATHERING, _WAITING = (2**19, 30), (1, 500)  # Least bytes, and most milliseconds.
 _LENIENT_SECONDS = 5.0
-_HOPELESS = (
-    errors.GroupAuthorizationFailedError,
-    errors.TopicAuthorizationFailedError,
-    errors.InconsistentGroupProtocolError,
-    errors.InvalidSessionTimeoutError,
-)
 
 
 class Wish(NamedTuple):
@@ -105,22 +92,6 @@ def fetch_whole(app: Any, wish: Callable[[], Wish], client: Mapping[str, Any]) -
     app.transport = transport(app.conf.broker_consumer, app, loop=app.loop)
 
 
-def report_offsets(committed: Callable[[], Mapping[tuple[str, int], int]]) -> None:
-    """Have aiokafka's automatic commit send these as the group's offsets, for lag tools.
-
-    They stay out of the transactions: there, librdkafka hangs once their coordinator has restarted.
-    """
-    send = GroupCoordinator._do_commit_offsets
-
-    async def report(coordinator: Any, assignment: Any, _: Any) -> None:
-        offsets = committed()
-        owned = {tp: OffsetAndMetadata(offsets[tp], "") for tp in assignment.tps if tp in offsets}
-        with suppress(errors.KafkaError):  # It is logged. Retrying would hold up a rebalance.
-            await send(coordinator, assignment, owned)
-
-    GroupCoordinator._do_commit_offsets = report
-
-
 def _light_record(_: Any, tp: Any, r: Any) -> Record:
     """aiokafka's own dataclass takes a microsecond."""
     return Record(tp.topic, tp.partition, r.offset, r.timestamp, r.key, r.value, r.headers)
@@ -155,11 +126,10 @@ async def _fetch(consumer: Any, wish: Wish, settled: MutableMapping[Any, int]) -
         return fetch
     for tp in hungry:  # If the call fails, the records that it had taken are gone.
         del settled[states[tp]]
+    idle = consumer._fetcher._fetch_min_bytes == 1
+    patience = 0.02 if len(hungry) < len(states) else 0.5 if idle else 0.1
     try:
-        with consumer._subscription.fetch_context():
-            idle = consumer._fetcher._fetch_min_bytes == 1
-            patience = 0.02 if len(hungry) < len(states) else 0.5 if idle else 0.1
-            records = await consumer._fetcher.fetched_records(hungry, patience, _MOST_RECORDS)
+        records = await consumer._fetcher.fetched_records(hungry, patience, _MOST_RECORDS)
     except UnicodeDecodeError:
         _parse_leniently()
         return fetch
@@ -206,26 +176,3 @@ class _LenientRecords(memory_records._MemoryRecordsPy):  # type: ignore[misc]
         return (
             _LenientBatch(data) if isinstance(batch, default_records.DefaultRecordBatch) else batch
         )
-
-
-async def check_group(app: Any) -> None:
-    """aiokafka's coordinator stands still, and logs nothing, until its error is collected."""
-    thread = app.consumer._thread
-    coordinator = thread._consumer and thread._consumer._coordinator
-    if not (error := coordinator and coordinator._pending_exception):
-        return
-    if isinstance(error, _HOPELESS):
-        raise UserError(f"cannot be in the consumer group {app.conf.id}: {error}")
-    logging.getLogger(__name__).warning("joining the group again after %r", error)
-    thread.thread_loop.call_soon_threadsafe(_collect_error, coordinator)
-
-
-def _collect_error(coordinator: Any) -> None:
-    with suppress(errors.KafkaError):
-        coordinator.check_errors()
-
-
-def serve_on(app: Any, listener: socket.socket) -> None:
-    """Have Faust's web server use a socket that is bound already, and none of its own pages."""
-    app.web._create_site = lambda: SockSite(app.web._runner, listener, shutdown_timeout=2.0)
-    app.web.init_server = lambda: None

@@ -1,0 +1,101 @@
+"""A worker that has nothing to fetch, stalls, or cannot hear its group."""
+
+import signal
+import time
+
+from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka.errors import KafkaConnectionError
+
+from banditstream.worker import app, partition
+from tests.support.audit import assert_exact
+from tests.support.load import AUDITED, Load, loaded, send_all
+from tests.support.workers import eventually
+
+STALL = 3
+ONE_PARTITION = AUDITED | {"partitions": 1, "session_timeout": 4}
+
+
+def with_little_patience(_) -> None:
+    app._LONGEST_STALL = STALL
+
+
+def with_a_long_restore(directory) -> None:
+    restore = partition.restore
+
+    def slowly(*arguments):
+        time.sleep(2 * STALL)
+        return restore(*arguments)
+
+    with_little_patience(directory)
+    partition.restore = slowly
+
+
+def with_a_stall_on_signal(directory) -> None:
+    def stall(*_) -> None:
+        eventually(directory.with_suffix(".go-on").exists)
+
+    with_little_patience(directory)
+    signal.signal(signal.SIGUSR1, stall)
+
+
+def with_a_group_that_can_be_cut_off(directory) -> None:
+    send = GroupCoordinator._send_req
+
+    async def unless_cut(coordinator, request):
+        if directory.with_suffix(".cut").exists():
+            raise KafkaConnectionError("cut off")
+        return await send(coordinator, request)
+
+    GroupCoordinator._send_req = unless_cut
+
+
+def test_a_spare_takes_over_however_long_it_has_stood_idle(deploy):
+    deployment = deploy(**ONE_PARTITION)
+    load = loaded(deployment, Load(1))
+    workers = [deployment.start(prepare=with_little_patience).wait_ready() for _ in range(2)]
+    time.sleep(2 * STALL)
+    [owner] = eventually(lambda: [worker for worker in workers if worker.running_partitions()])
+    assert owner.stop() == 0
+    send_all(deployment, load, 500)
+    assert_exact(deployment, load)
+
+
+def test_a_long_restore_does_not_cost_a_worker_its_partitions(deploy):
+    deployment = deploy(**ONE_PARTITION)
+    load = loaded(deployment, Load(2))
+    worker = deployment.start(prepare=with_a_long_restore)
+    send_all(deployment, load, 500)
+    assert_exact(deployment, load)
+    assert worker.log().count("assigned partitions") == 1
+
+
+def test_a_stalled_worker_gives_its_partitions_up_and_later_comes_back(deploy):
+    deployment = deploy(**ONE_PARTITION)
+    load = loaded(deployment, Load(3))
+    stalled = deployment.start(prepare=with_a_stall_on_signal).wait_ready()
+    stalled.process.send_signal(signal.SIGUSR1)
+    successor = deployment.start()
+    send_all(deployment, load, 500)
+    assert_exact(deployment, load)
+    stalled.directory.with_suffix(".go-on").touch()
+    assert successor.stop() == 0
+    send_all(deployment, load, 500)
+    assert_exact(deployment, load)
+
+
+def test_a_worker_that_is_cut_off_from_its_group_does_not_fence_its_successor(deploy):
+    deployment = deploy(**ONE_PARTITION)
+    load = loaded(deployment, Load(4))
+    replaced = deployment.start(prepare=with_a_group_that_can_be_cut_off).wait_ready()
+    (cut := replaced.directory.with_suffix(".cut")).touch()
+    successor = deployment.start().wait_ready()
+    send_all(deployment, load, 500)
+    eventually(lambda: "starts over" in replaced.log(), "the replaced worker to be fenced")
+    time.sleep(2 * STALL)
+    send_all(deployment, load, 500)
+    assert_exact(deployment, load)
+    assert "starts over" not in successor.log()
+    cut.unlink()
+    assert successor.stop() == 0
+    send_all(deployment, load, 500)
+    assert_exact(deployment, load)
