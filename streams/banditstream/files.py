@@ -15,7 +15,7 @@ import msgspec
 
 from banditstream import limits
 from banditstream.errors import UserError
-from banditstream.events import EVENT_TYPES, Event
+from banditstream.events import EVENT_TYPES, Event, Impression
 
 _LONGEST_LINE = len(codecs.BOM_UTF8) + limits.RECORD_BYTES + len(b"\r\n")
 _BATCH_BYTES = 16 * 1024 * 1024
@@ -57,11 +57,17 @@ def read_batches(path: Path | str, size: int) -> Iterator[tuple[list[int], list[
 
 
 @contextmanager
-def event_writer(path: Path | str) -> Iterator[Callable[[Sequence[Event]], None]]:
-    """Gives a function that appends events to a new file."""
+def event_writer(
+    path: Path | str, policy: str | None = None
+) -> Iterator[Callable[[Sequence[Event]], None]]:
+    """Gives a function that appends events to a new file. Impressions will name the `policy`."""
+
+    def line(event: Event) -> bytes:
+        return encode_event(event, policy=policy if isinstance(event, Impression) else None)
+
     try:
         with _open(path, "wb") as stream:
-            yield lambda events: stream.writelines(map(encode_event, events))
+            yield lambda events: stream.writelines(map(line, events))
     except BrokenPipeError:
         raise  # The reader has had enough, and the command line ends quietly.
     except OSError as error:

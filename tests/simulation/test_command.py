@@ -46,6 +46,12 @@ def test_events_go_to_a_file_or_alone_to_standard_output(tmp_path):
     assert simulate("--policies", "uniform", "--events", "-").stdout_bytes.splitlines() == records
 
 
+@pytest.mark.parametrize(("policy", "marks"), [("uniform", 200), ("popularity", 0)])
+def test_only_a_uniform_log_is_marked_as_random(policy, marks):
+    lines = simulate("--policies", policy, "--events", "-").stdout_bytes.splitlines()
+    assert [json.loads(line).get("policy") for line in lines].count("random") == marks
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

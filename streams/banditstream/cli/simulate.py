@@ -68,7 +68,8 @@ def simulate(
         raise UserError("--events writes one run: give one world, one policy and one seed")
 
     results, stderr = Results(list(seed_range)), Console(stderr=True)
-    with event_writer(events) if events else nullcontext() as record:
+    mark = "random" if contenders[0].policy == "uniform" else None  # `evaluate` looks for it.
+    with event_writer(events, mark) if events else nullcontext() as record:
         quiet = bool(events) or not stderr.is_terminal
         for world, seed, contender in track(runs, "Simulating", console=stderr, disable=quiet):
             results.add(world.name, str(contender), contender.play(world, seed, settings, record))
