@@ -2,6 +2,7 @@
 
 from confluent_kafka import KafkaError
 
+from banditstream import service
 from tests.support.audit import assert_exact
 from tests.support.brokers import KafkaCluster
 from tests.support.delaying_broker import DelayingBroker
@@ -12,9 +13,13 @@ from tests.support.scenes import view
 END_TRANSACTION = 26
 
 
+def with_little_patience(_) -> None:
+    service._STOP_PATIENCE = 5
+
+
 def test_sigterm_ends_a_worker_whose_broker_is_gone(needs_kafka, tmp_path):
     with KafkaCluster() as kafka, ForkedDeployment(kafka.address, tmp_path) as deployment:
-        [worker] = deployment.start_ready()
+        worker = deployment.start(prepare=with_little_patience).wait_ready()
         deployment.send(view(f"u{n}", "a") for n in range(20_000))
         kafka.kill(0)
         assert worker.stop() == 0
@@ -45,7 +50,7 @@ def test_a_commit_that_arrives_after_its_retry_cannot_end_a_later_transaction(
         DelayingBroker() as kafka,
         ForkedDeployment(kafka.address, tmp_path, partitions=1) as deployment,
     ):
-        deployment.start_ready()
+        [worker] = deployment.start_ready()
         deployment.send([view("u", "a")])
         deployment.drain()
         kafka.hold_next(END_TRANSACTION)
@@ -53,5 +58,6 @@ def test_a_commit_that_arrives_after_its_retry_cannot_end_a_later_transaction(
         late = kafka.held.get(timeout=120)
         deployment.send([view("u", "a")])
         assert deployment.drain()["impressions"] == 3
+        assert worker.metrics()['banditstream_events_total{type="impression"}'] == 3
         error = int.from_bytes(kafka.deliver(late)[-2:])
         assert error in (KafkaError.INVALID_PRODUCER_EPOCH, KafkaError.PRODUCER_FENCED)

@@ -22,6 +22,7 @@ class Transactions:
     def __init__(self, settings: Settings, cluster: Cluster, partition: int) -> None:
         self._cluster, self._partition = cluster, partition
         self.written: dict[str, int] = {}  # The offset after each changelog's last record.
+        self._commit_took = 0.0
         self._producer = Producer(
             client_config(settings)
             | {
@@ -44,6 +45,10 @@ class Transactions:
         self._producer.begin_transaction()
 
     def send(self, writes: Writes, rows: Mapping[bytes, bytes | None]) -> None:
+        if (took := self._commit_took) >= REQUEST_TIMEOUT:
+            # A request that timed out may still arrive, and would commit half of this
+            # transaction. The next `fence` shuts it out.
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"a commit took {took:.0f} s"))
         topics, partition, produce = self._cluster.topics, self._partition, self._producer.produce
         lists, changelog, statistics = topics.recommendations, topics.changelog, topics.statistics
         for user, made in writes.lists.items():
@@ -68,10 +73,7 @@ class Transactions:
     def commit(self) -> None:
         began = time.monotonic()
         self._producer.commit_transaction(TIMEOUT)
-        if (took := time.monotonic() - began) >= REQUEST_TIMEOUT:
-            # A request that timed out may still arrive, and would commit half of a later
-            # transaction. The next `fence` shuts it out.
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"a commit took {took:.0f} s"))
+        self._commit_took = time.monotonic() - began
         self._producer.begin_transaction()  # It blocks too. Kafka hears at the first write.
 
     def close(self) -> None:
