@@ -123,15 +123,17 @@ def test_a_switch_of_policy_starts_from_what_was_learned():
 
 
 @pytest.mark.parametrize("prefix", [USER, ARTICLE, LESSON, POSITION])
-def test_a_newer_format_is_refused(prefix):
+@pytest.mark.parametrize(
+    ("first", "cause"), [(FORMAT + 1, "a newer banditstream wrote"), (ord("{"), "no worker wrote")]
+)
+def test_a_newer_or_foreign_format_is_refused(prefix, first, cause):
     driver = Driver(catalogue(), **BOTH)
     for events, wall in batches():
         driver.commit(events, wall)
     rows = {
-        k: bytes([FORMAT + 1]) + v[1:] if k[:1] == prefix else v
-        for k, v in driver.store.rows.items()
+        k: bytes([first]) + v[1:] if k[:1] == prefix else v for k, v in driver.store.rows.items()
     }
-    with pytest.raises(UserError, match="a newer banditstream wrote it"):
+    with pytest.raises(UserError, match=cause):
         Driver(catalogue(), rows, **BOTH).commit([click(7, "c0-0")], wall)
 
 

@@ -42,6 +42,20 @@ def test_a_letter_names_its_cause_and_origin_and_can_be_corrected(deploy_anywher
     assert counts(deployment.drain()) == {"impressions": 1, "views": 1, "rejected": 3}
 
 
+def test_a_stray_record_among_the_forwarded_ones_is_a_letter(deploy_anywhere):
+    deployment = deploy_anywhere()
+    deployment.start_ready()
+    topic, producer = deployment.topics.forwarded, deployment.producer()
+    strays = [json.dumps(view("u", "a")).encode(), b"", None, b"\0\0\0\0\1avro", b"\1\xc1"]
+    for value in strays:
+        producer.produce(topic, value, partition=0)
+    assert producer.flush(60) == 0
+    deployment.send([view("u", "a")], keyed=False)
+    assert counts(deployment.drain()) == {"impressions": 1, "views": 1, "rejected": len(strays)}
+    found = [(letter["topic"], letter["value"]) for letter in letters(deployment)]
+    assert found == [(topic, value) for value in strays]
+
+
 def test_a_bad_article_gets_one_letter_from_two_workers_and_their_restarts(deploy):
     deployment = deploy()
     workers = deployment.start_ready(2)

@@ -8,6 +8,7 @@ import msgspec
 from banditstream.errors import UserError
 
 FORMAT = 1
+_LAST_FORMAT = 7  # Text and protobuf begin with a higher byte.
 PIECE_BYTES = 512 * 1024  # Larger values are split. Kafka's default limit is 1 MiB a record.
 
 USER = b"u"  # + user id
@@ -24,7 +25,16 @@ Row = tuple[bytes, bytes]
 Change = tuple[bytes, bytes | None]
 
 
+class ForeignValue(UserError):
+    """No release wrote it."""
+
+
 def check_format(version: int) -> None:
+    if version > _LAST_FORMAT:
+        raise ForeignValue(
+            "the group's changelog or statistics topic holds a record that no worker wrote: "
+            "stop the program that writes there, and start a new --group"
+        )
     if version > FORMAT:
         raise UserError(
             f"the stored state has format {version}, and this release reads up to {FORMAT}: "

@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 
 from banditstream.engine import store
 from banditstream.engine.shard import ShardEvent
@@ -62,12 +62,19 @@ class Sorter:
         if topic in self._kinds:
             self._add(self._kinds[topic], records)
             return
-        parcels = [store.decode(record.value or b"", Parcel) for record in records]
+        parcels = [self._open(record) for record in records]
         for kind in _READERS:
             self._add(kind, [r for parcel in parcels for r in parcel.records.get(kind, ())])
         transfers = [transfer for parcel in parcels for transfer in parcel.transfers]
         self.events += transfers
         self._origins += transfers
+
+    def _open(self, record: Record) -> Parcel:
+        try:
+            return store.decode(record.value or b"\0", Parcel)
+        except store.ForeignValue, DecodeError:
+            self.dead.append((record, BadEvent("schema", "only workers may write to this topic")))
+            return Parcel()
 
     def _add(self, kind: str, records: Sequence[Record]) -> None:
         events: list[Any]
