@@ -189,7 +189,8 @@ class Worker:
 
     async def _stay_in_group(self) -> None:
         group.show_life(self.app)
-        await group.check_group(self.app)
+        group.check_alive(self.app)
+        group.check_group(self.app)
 
     def _deliver(self, fetch: Fetch) -> None:
         inboxes = self._inboxes()

@@ -13,11 +13,13 @@ from weakref import WeakKeyDictionary
 
 import aiokafka
 from aiokafka.consumer import fetcher
+from aiokafka.errors import KafkaError
 from aiokafka.record import default_records, memory_records
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 
+from banditstream.worker.faust_internals.group import has_failed
 from banditstream.worker.records import Record
 
 _MOST_RECORDS = 16_384
@@ -133,6 +135,10 @@ async def _fetch(consumer: Any, wish: Wish, settled: MutableMapping[Any, int]) -
     except UnicodeDecodeError:
         _parse_leniently()
         return fetch
+    except KafkaError:
+        if has_failed(consumer._coordinator):  # Its errors also reach whoever waits for records.
+            return fetch
+        raise
     # A request costs about a millisecond. While records flow, the broker gathers them for a while.
     gathering = _GATHERING if records else _WAITING
     consumer._fetcher._fetch_min_bytes, consumer._fetcher._fetch_max_wait_ms = gathering

@@ -58,7 +58,28 @@ def show_life(app: Any) -> None:
         consumer._subscription._last_fetch_ended = time.monotonic()
 
 
-async def check_group(app: Any) -> None:
+def has_failed(coordinator: Any) -> bool:
+    """Whether `check_alive` or `check_group` will act."""
+    return bool(coordinator._coordination_task.done() or coordinator._pending_exception)
+
+
+def check_alive(app: Any) -> None:
+    """Each of these tasks ends at an error that it does not expect, and nothing restarts it."""
+    if not (consumer := app.consumer._thread._consumer) or not consumer._coordinator:
+        return
+    for task in (
+        consumer._client._sync_task,
+        consumer._fetcher._fetch_task,
+        consumer._coordinator._coordination_task,
+    ):
+        if task.done() and not task.cancelled() and (error := task.exception()):
+            raise UserError(
+                f"the Kafka consumer has stopped: {error.__cause__ or error!r}. "
+                "Nothing is lost: start the worker again"
+            )
+
+
+def check_group(app: Any) -> None:
     """aiokafka's coordinator stands still, and logs nothing, until its error is collected."""
     thread = app.consumer._thread
     coordinator = thread._consumer and thread._consumer._coordinator
