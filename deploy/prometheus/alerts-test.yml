@@ -7,6 +7,10 @@ tests:
     input_series:
       - series: banditstream_ready{job="banditstream", instance="w"}
         values: 1+0x50
+      - series: banditstream_group_partitions{job="banditstream", instance="w"}
+        values: 8+0x50
+      - series: banditstream_partitions{job="banditstream", instance="w", state="running"}
+        values: 8+0x50
       - series: banditstream_partitions{job="banditstream", instance="w", state="restoring"}
         values: 0+0x50
       - series: banditstream_lag_records{job="banditstream", instance="w", partition="0"}
@@ -41,6 +45,10 @@ tests:
     input_series:
       - series: banditstream_ready{job="banditstream", instance="w"}
         values: 1+0x50
+      - series: banditstream_group_partitions{job="banditstream", instance="w"}
+        values: 8+0x50
+      - series: banditstream_partitions{job="banditstream", instance="w", state="running"}
+        values: 2+0x50
       - series: banditstream_partitions{job="banditstream", instance="w", state="restoring"}
         values: 2+0x50
       - series: banditstream_lag_records{job="banditstream", instance="w", partition="0"}
@@ -69,6 +77,7 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 45m
         exp_samples:
+          - {labels: '{alertname="BanditstreamPartitionsUnowned"}', value: 1}
           - {labels: '{alertname="BanditstreamRestoreSlow"}', value: 1}
           - {labels: '{alertname="BanditstreamFallingBehind"}', value: 1}
           - {labels: '{alertname="BanditstreamListsSlow"}', value: 1}

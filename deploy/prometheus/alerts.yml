@@ -12,6 +12,11 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} is not ready."}
+      - alert: BanditstreamPartitionsUnowned
+        expr: sum by (job) (banditstream_partitions) < max by (job) (banditstream_group_partitions)
+        for: 10m
+        labels: {severity: critical}
+        annotations: {summary: "Some partitions have no worker, and their lag is not measured."}
       - alert: BanditstreamRestoreSlow
         expr: banditstream_partitions{state="restoring"} > 0
         for: 15m

@@ -51,6 +51,7 @@ class WorkerCollector(Collector):
                 "Time since statistics last arrived.",
                 time.time() - worker.statistics.heard_at,
             ),
+            (gauge, "group_partitions", "Partitions in all.", worker.commons.cluster.partitions),
             (gauge, "live_articles", "Articles that can be listed.", live),
             (gauge, "ready", "1 once the first restore is done.", worker.ready),
         ):
