@@ -16,7 +16,7 @@ demo: $(VENV)/.runtime
 
 # Two at a time, since most tests wait for Kafka.
 test: dev
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: dev
 	$(BIN)/ruff check

@@ -38,10 +38,22 @@ def broker(request):
         yield address
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Files that wait for Kafka start first, so that no long one runs alone at the end."""
+    """Tests of faults fill two cores, so they run in turn, beside those that mostly wait.
+
+    Any other file stays in one process. Those that need Kafka start early, as they are long.
+    """
     slow = {item.path for item in items if {"needs_kafka", "broker"} & set(item.fixturenames)}
-    items.sort(key=lambda item: item.path not in slow)
+
+    def order(item) -> tuple[bool, bool, bool]:
+        waits = item.path.parent.name in ("worker", "demo")
+        return not item.get_closest_marker("faults"), item.path not in slow, not waits
+
+    items.sort(key=order)
+    for item in items:
+        group = "faults" if item.get_closest_marker("faults") else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.hookimpl(wrapper=True)

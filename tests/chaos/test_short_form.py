@@ -6,6 +6,8 @@ from tests.chaos.faults import BROKER_FAULTS
 from tests.chaos.launcher import without_offset_check
 from tests.chaos.trial import plan, run_trial
 
+pytestmark = pytest.mark.faults
+
 
 @pytest.mark.timeout(900)
 def test_each_fault_of_a_worker_loses_and_doubles_nothing(kafka, tmp_path):

@@ -1,4 +1,4 @@
-"""Faults of three brokers. They fill two cores, so these tests share them and run in turn."""
+"""Faults of three brokers. They are slow to start, so these tests share them."""
 
 import pytest
 from confluent_kafka import Producer
@@ -9,6 +9,8 @@ from tests.chaos.trial import plan, run_trial
 from tests.support.bare_topics import create_topic, read_until
 from tests.support.brokers import KafkaCluster
 from tests.support.workers import Deployment, eventually
+
+pytestmark = pytest.mark.faults
 
 
 @pytest.fixture(scope="module")

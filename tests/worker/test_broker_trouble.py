@@ -1,5 +1,6 @@
 """A worker whose only broker goes away, or answers late."""
 
+import pytest
 from confluent_kafka import KafkaError
 
 from banditstream import service
@@ -10,6 +11,7 @@ from tests.support.forked import ForkedDeployment
 from tests.support.load import AUDITED, Load, loaded, send_all
 from tests.support.scenes import view
 
+pytestmark = pytest.mark.faults
 END_TRANSACTION = 26
 
 

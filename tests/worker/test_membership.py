@@ -1,10 +1,13 @@
-"""A worker that has nothing to fetch, stalls, or cannot hear its group."""
+"""A worker that has nothing to fetch, stalls, cannot hear its group or has lost its consumer."""
 
 import signal
 import time
+from functools import partial
 
+import pytest
+from aiokafka.consumer.fetcher import Fetcher
 from aiokafka.consumer.group_coordinator import GroupCoordinator
-from aiokafka.errors import KafkaConnectionError
+from aiokafka.errors import KafkaConnectionError, KafkaError
 
 from banditstream.worker import app, partition
 from tests.support.audit import assert_exact
@@ -47,6 +50,41 @@ def with_a_group_that_can_be_cut_off(directory) -> None:
         return await send(coordinator, request)
 
     GroupCoordinator._send_req = unless_cut
+
+
+def with_one_error(owner, method, error, directory) -> None:
+    sound, trigger = getattr(owner, method), directory.with_suffix(".fail")
+
+    def failing(*arguments):
+        if trigger.exists():
+            trigger.unlink()
+            raise error
+        return sound(*arguments)
+
+    setattr(owner, method, failing)
+
+
+@pytest.mark.parametrize(
+    "place", [(Fetcher, "_get_actions_per_node"), (GroupCoordinator, "_maybe_do_autocommit")]
+)
+def test_a_worker_whose_consumer_has_died_exits_and_says_why(deploy_anywhere, place):
+    bug = partial(with_one_error, *place, IndexError("a bug"))
+    worker = deploy_anywhere(**ONE_PARTITION).start(prepare=bug).wait_ready()
+    worker.directory.with_suffix(".fail").touch()
+    assert worker.process.wait(120) == 1
+    assert "consumer has stopped: IndexError('a bug" in worker.log().splitlines()[-1]
+
+
+def test_a_passing_error_of_the_group_ends_no_worker(deploy):
+    deployment = deploy(**ONE_PARTITION)
+    load = loaded(deployment, Load(5))
+    error = partial(with_one_error, GroupCoordinator, "_do_heartbeat", KafkaError("loading"))
+    worker = deployment.start(prepare=error).wait_ready()
+    worker.directory.with_suffix(".fail").touch()
+    eventually(lambda: "loading" in worker.log(), "the error")
+    send_all(deployment, load, 500)
+    assert_exact(deployment, load)
+    assert worker.stop() == 0
 
 
 def test_a_spare_takes_over_however_long_it_has_stood_idle(deploy):
