@@ -18,6 +18,21 @@ STALL = 3
 ONE_PARTITION = AUDITED | {"partitions": 1, "session_timeout": 4}
 
 
+@pytest.fixture
+def deployment(deploy):
+    return deploy(**ONE_PARTITION)
+
+
+@pytest.fixture
+def load(deployment):
+    return loaded(deployment, Load(1))
+
+
+def assert_it_counts_more(deployment, load) -> None:
+    send_all(deployment, load, 500)
+    assert_exact(deployment, load)
+
+
 def with_little_patience(_) -> None:
     app._LONGEST_STALL = STALL
 
@@ -75,65 +90,48 @@ def test_a_worker_whose_consumer_has_died_exits_and_says_why(deploy_anywhere, pl
     assert "consumer has stopped: IndexError('a bug" in worker.log().splitlines()[-1]
 
 
-def test_a_passing_error_of_the_group_ends_no_worker(deploy):
-    deployment = deploy(**ONE_PARTITION)
-    load = loaded(deployment, Load(5))
+def test_a_passing_error_of_the_group_ends_no_worker(deployment, load):
     error = partial(with_one_error, GroupCoordinator, "_do_heartbeat", KafkaError("loading"))
     worker = deployment.start(prepare=error).wait_ready()
     worker.directory.with_suffix(".fail").touch()
     eventually(lambda: "loading" in worker.log(), "the error")
-    send_all(deployment, load, 500)
-    assert_exact(deployment, load)
+    assert_it_counts_more(deployment, load)
     assert worker.stop() == 0
 
 
-def test_a_spare_takes_over_however_long_it_has_stood_idle(deploy):
-    deployment = deploy(**ONE_PARTITION)
-    load = loaded(deployment, Load(1))
+def test_a_spare_takes_over_however_long_it_has_stood_idle(deployment, load):
     workers = [deployment.start(prepare=with_little_patience).wait_ready() for _ in range(2)]
     time.sleep(2 * STALL)
     [owner] = eventually(lambda: [worker for worker in workers if worker.running_partitions()])
     assert owner.stop() == 0
-    send_all(deployment, load, 500)
-    assert_exact(deployment, load)
+    assert_it_counts_more(deployment, load)
 
 
-def test_a_long_restore_does_not_cost_a_worker_its_partitions(deploy):
-    deployment = deploy(**ONE_PARTITION)
-    load = loaded(deployment, Load(2))
+def test_a_long_restore_does_not_cost_a_worker_its_partitions(deployment, load):
     worker = deployment.start(prepare=with_a_long_restore)
-    send_all(deployment, load, 500)
-    assert_exact(deployment, load)
+    assert_it_counts_more(deployment, load)
     assert worker.log().count("assigned partitions") == 1
 
 
-def test_a_stalled_worker_gives_its_partitions_up_and_later_comes_back(deploy):
-    deployment = deploy(**ONE_PARTITION)
-    load = loaded(deployment, Load(3))
+def test_a_stalled_worker_gives_its_partitions_up_and_later_comes_back(deployment, load):
     stalled = deployment.start(prepare=with_a_stall_on_signal).wait_ready()
     stalled.process.send_signal(signal.SIGUSR1)
     successor = deployment.start()
-    send_all(deployment, load, 500)
-    assert_exact(deployment, load)
+    assert_it_counts_more(deployment, load)
     stalled.directory.with_suffix(".go-on").touch()
     assert successor.stop() == 0
-    send_all(deployment, load, 500)
-    assert_exact(deployment, load)
+    assert_it_counts_more(deployment, load)
 
 
-def test_a_worker_that_is_cut_off_from_its_group_does_not_fence_its_successor(deploy):
-    deployment = deploy(**ONE_PARTITION)
-    load = loaded(deployment, Load(4))
+def test_a_worker_that_is_cut_off_from_its_group_does_not_fence_its_successor(deployment, load):
     replaced = deployment.start(prepare=with_a_group_that_can_be_cut_off).wait_ready()
     (cut := replaced.directory.with_suffix(".cut")).touch()
     successor = deployment.start().wait_ready()
     send_all(deployment, load, 500)
     eventually(lambda: "starts over" in replaced.log(), "the replaced worker to be fenced")
     time.sleep(2 * STALL)
-    send_all(deployment, load, 500)
-    assert_exact(deployment, load)
+    assert_it_counts_more(deployment, load)
     assert "starts over" not in successor.log()
     cut.unlink()
     assert successor.stop() == 0
-    send_all(deployment, load, 500)
-    assert_exact(deployment, load)
+    assert_it_counts_more(deployment, load)
