@@ -121,16 +121,15 @@ class KafkaCluster:
         """Wait until every node is in step for all the partitions that it holds."""
         admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
 
-        def in_step(node: int) -> bool:
+        def in_step(_: int) -> bool:
             with suppress(KafkaException):
                 known = admin.list_topics(timeout=10)
                 parts = [p for topic in known.topics.values() for p in topic.partitions.values()]
-                held = [p for p in parts if node in p.replicas]
-                return node in known.brokers and all(node in p.isrs for p in held)
+                all_up = len(known.brokers) == len(self._nodes)
+                return all_up and all(set(p.isrs) == set(p.replicas) for p in parts)
             return False
 
-        for node in self._nodes:
-            self._wait(node, "catch up", in_step, pause=0.5)
+        self._wait(0, "see all replicas in step", in_step, pause=0.5)
 
     def log(self, node: int = 0) -> str:
         return self._log_file(node).read_text(errors="replace")

@@ -112,7 +112,8 @@ def _ensure(admin: AdminClient, settings: Settings, create: bool) -> Cluster:
             )
         replicas = settings.replication or min(3, _broker_count(metadata))
         _patiently(admin, partial(_create, admin, topics, missing, partitions, replicas))
-    described, configs = _patiently(admin, partial(_describe, admin, names))
+    described = _patiently(admin, partial(_describe, admin, names))
+    configs = _patiently(admin, partial(_read_configs, admin, names))
     counts = {name: len(topic.partitions) for name, topic in described.items()}
     _check_policies(topics, configs)
     return Cluster(
@@ -207,13 +208,15 @@ def _patiently[T](admin: AdminClient, ask: Callable[[float], T]) -> T:
             admin.list_topics(timeout=timeout)
 
 
-def _describe(
-    admin: AdminClient, names: list[str], timeout: float
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
+def _describe(admin: AdminClient, names: list[str], timeout: float) -> dict[str, Any]:
     topics = admin.describe_topics(TopicCollection(names), request_timeout=timeout)
+    return {name: future.result() for name, future in topics.items()}
+
+
+def _read_configs(admin: AdminClient, names: list[str], timeout: float) -> dict[str, Any]:
+    resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
     configs = admin.describe_configs(resources, request_timeout=timeout)
-    return {name: future.result() for name, future in topics.items()}, {
+    return {
         resource.name: {key: entry.value for key, entry in future.result().items()}
         for resource, future in configs.items()
     }
@@ -239,8 +242,7 @@ def check_not_replaced(admin: AdminClient, cluster: Cluster) -> None:
     if cluster.embedded:
         return
     names = [*cluster.topics.inputs, *cluster.topics.internal, cluster.topics.articles]
-    described, _ = _patiently(admin, partial(_describe, admin, names))
-    for name, topic in described.items():
+    for name, topic in _patiently(admin, partial(_describe, admin, names)).items():
         if str(topic.topic_id) != cluster.topic_ids[name]:
             raise UserError(f"the topic {name} was deleted and made again: restart the workers")
 

@@ -49,7 +49,7 @@ class WorkerCollector(Collector):
                 gauge,
                 "model_age_seconds",
                 "Time since statistics last arrived.",
-                time.time() - worker.statistics.heard_at,
+                time.monotonic() - worker.statistics.heard_at,
             ),
             (gauge, "group_partitions", "Partitions in all.", worker.commons.cluster.partitions),
             (gauge, "live_articles", "Articles that can be listed.", live),

@@ -248,7 +248,7 @@ class Worker:
             raise self.app.crash_reason or UserError("Faust has stopped")
         if self.commons.catalogue.poll():
             self._refresh_model()
-        if time.time() - self.statistics.heard_at > 0.25:
+        if time.monotonic() - self.statistics.heard_at > 0.25:
             self.statistics.poll()
             self._refresh_model()
             self.commons.catalogue.forget_sent(self.shared)

@@ -26,7 +26,7 @@ class StatisticsFeed:
         self._cluster, self.shared = cluster, shared
         places = [(cluster.topics.statistics, number) for number in range(cluster.partitions)]
         self.reader = LogReader(settings, dict.fromkeys(places))
-        self.heard_at = time.time()
+        self.heard_at = time.monotonic()
 
     def load(self, admin: AdminClient, cancelled: threading.Event | None = None) -> None:
         ends = log_ends(admin, [self._cluster.topics.statistics], range(self._cluster.partitions))
@@ -39,7 +39,7 @@ class StatisticsFeed:
     def _apply(self, records: Sequence[Any]) -> None:
         for record in records:
             self.shared.update(record.partition(), record.key(), record.value())
-            self.heard_at = time.time()
+            self.heard_at = time.monotonic()
 
 
 class CatalogueFeed:

@@ -142,7 +142,7 @@ class Task:
         site = self._site
         if site.model.version != self._default_version:
             self._default_until = min(self._default_until, self._default_at + CHECKPOINT_EVERY)
-        if wall >= self._default_until:
+        if not self._default_at <= wall < self._default_until:  # The clock may be set back.
             made = site.default_list(Query(site.settings.top_k), self.shard.clock.moment(wall))
             outcome.lists[DEFAULT_USER] = msgspec.json.encode(made)
             self._default_version, self._default_at = site.model.version, wall
