@@ -22,6 +22,8 @@ JAVA = [
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
     "-XX:-UsePerfData",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",  # A tenth of a broker's start.
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 ]
 

@@ -1,7 +1,7 @@
 """`banditstream evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,9 @@ from banditstream.cli import log_options as options
 from banditstream.cli.options import with_settings
 from banditstream.errors import UserError
 from banditstream.settings import Settings
+
+if TYPE_CHECKING:
+    from banditstream.offline.logs import LogOptions
 
 Policies = Annotated[
     list[str] | None,
@@ -54,8 +57,10 @@ Report = Annotated[Path | None, typer.Option(help="Also write an HTML report to 
 
 
 @with_settings
+@options.reads_log()
 def evaluate(
     settings: Settings,
+    how: LogOptions,
     file: options.LogFile,
     policies: Policies = None,
     estimators: Estimators = None,
@@ -68,28 +73,18 @@ def evaluate(
     warm_log: WarmLog = None,
     as_json: AsJson = False,
     report: Report = None,
-    format: options.Format = None,
-    column: options.Columns = None,
-    category_field: options.CategoryField = None,
-    log_scale: options.LogScale = None,
-    standardise: options.Standardise = False,
-    skip_bad: options.SkipBad = False,
-    time_zone: options.TimeZone = None,
 ) -> None:
     """Estimate from a log the click rate that each policy would have had."""
-    options.prepare_offline_work()
     import msgspec
     from rich.console import Console
 
     from banditstream.offline.evaluation.evaluate import evaluate as evaluate_log
     from banditstream.offline.evaluation.plan import Plan, Sweep
     from banditstream.offline.evaluation.terminal import print_evaluation
-    from banditstream.offline.logs import LogOptions, open_log
+    from banditstream.offline.logs import open_log
     from banditstream.offline.progress import progress_bar
 
     options.check_output(report, file)
-    columns, logged = options.read_columns(column), options.split_names(log_scale)
-    how = LogOptions(format, columns, category_field, logged, standardise, skip_bad, time_zone)
     plan = Plan(
         options.split_names(policies or ["random", "popularity", "linucb", settings.policy]),
         [name.lower() for name in options.split_names(estimators)],

@@ -1,31 +1,31 @@
 """`banditstream fit-features`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from banditstream.cli import log_options as options
 from banditstream.cli.options import with_settings
 from banditstream.settings import Settings
 
+if TYPE_CHECKING:
+    from banditstream.offline.logs import LogOptions
+
 
 @with_settings
+@options.reads_log(without=["category_field", "log_scale", "standardise"])
 def fit_features(
     settings: Settings,
+    how: LogOptions,
     file: options.LogFile,
     output: options.Output = Path("features.json"),
-    format: options.Format = None,
-    column: options.Columns = None,
-    skip_bad: options.SkipBad = False,
-    time_zone: options.TimeZone = None,
 ) -> None:
     """Reduce a log's raw user and article features to 6 each, for --features-file."""
-    options.prepare_offline_work()
     from banditstream.fitted import save_fitted
     from banditstream.offline.feature_maps import fit_feature_maps
-    from banditstream.offline.logs import LogOptions, open_log
+    from banditstream.offline.logs import open_log
     from banditstream.offline.progress import progress_bar
 
     options.check_output(output, file)
-    how = LogOptions(format, options.read_columns(column), skip_bad=skip_bad, time_zone=time_zone)
     log = open_log(file, settings, how)
     entries = progress_bar(log.entries(), "Sampling", None)
     fit = fit_feature_maps(entries, log.settings_with_features())

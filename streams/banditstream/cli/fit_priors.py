@@ -1,40 +1,37 @@
 """`banditstream fit-priors`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from banditstream.cli import log_options as options
 from banditstream.cli.options import with_settings
 from banditstream.settings import Settings
 
+if TYPE_CHECKING:
+    from banditstream.offline.logs import LogOptions
+
 MOST_ROWS = 30
 
 
 @with_settings
+@options.reads_log(without=["log_scale", "standardise"])
 def fit_priors(
     settings: Settings,
+    how: LogOptions,
     file: options.LogFile,
     output: options.Output = Path("priors.json"),
-    format: options.Format = None,
-    column: options.Columns = None,
-    category_field: options.CategoryField = None,
-    skip_bad: options.SkipBad = False,
-    time_zone: options.TimeZone = None,
 ) -> None:
     """Fit each category's Beta prior to a log, for --priors-file."""
-    options.prepare_offline_work()
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
 
     from banditstream.fitted import Prior, Priors, save_fitted
     from banditstream.offline import priors
-    from banditstream.offline.logs import LogOptions, open_log
+    from banditstream.offline.logs import open_log
     from banditstream.offline.progress import progress_bar
 
     options.check_output(output, file)
-    how = LogOptions(
-        format, options.read_columns(column), category_field, skip_bad=skip_bad, time_zone=time_zone
-    )
     log = open_log(file, settings, how)
     fits = priors.fit_priors(progress_bar(log.entries(), "Counting", None))
     save_fitted(output, Priors({name: Prior(fit.a, fit.b) for name, fit in fits.items()}))

@@ -2,14 +2,20 @@
 
 import gc
 import logging
+from collections.abc import Callable, Collection
 from importlib.util import find_spec
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 from zoneinfo import ZoneInfo
 
 import typer
 
+from banditstream.cli.options import Command, keyword, with_flags
 from banditstream.errors import UserError
+
+if TYPE_CHECKING:
+    from banditstream.offline.logs import LogOptions
 
 
 def _time_zone(name: str) -> ZoneInfo:
@@ -20,41 +26,59 @@ def _time_zone(name: str) -> ZoneInfo:
 
 
 LogFile = Annotated[Path, typer.Argument(metavar="LOG", help="The log. It may be gzipped.")]
-Format = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME",
-        help="events, csv, parquet, r6a, r6b, obd or metarank. Unset: tell it from the file.",
-    ),
-]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(metavar="OURS=THEIRS", help="A table's name for a column, as in ts=shown_at."),
-]
-CategoryField = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="The field of a Metarank item that holds its categories."),
-]
-LogScale = Annotated[
-    list[str] | None,
-    typer.Option(metavar="FEATURE", help="Replace an article feature with log(1 + x)."),
-]
-Standardise = Annotated[
-    bool, typer.Option("--standardise", help="Scale article features to mean 0 and variance 1.")
-]
-TimeZone = Annotated[
-    ZoneInfo | None,
-    typer.Option(
-        parser=_time_zone,
-        metavar="NAME",
-        help="For a table's times that have no offset: UTC, or such as Europe/Paris.",
-    ),
-]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The JSON file to write.")]
-SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Skip lines that cannot be read.")]
 
 
-def prepare_offline_work() -> None:
+def _flag(name: str, kind: object, text: str, metavar: str | None = None, **more: Any) -> Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", help=text, metavar=metavar, **more)
+    return keyword(name, Annotated[kind, option], False if kind is bool else None)
+
+
+_FLAGS = [
+    _flag(
+        "format",
+        str | None,
+        "events, csv, parquet, r6a, r6b, obd or metarank. Unset: tell it from the file.",
+        "NAME",
+    ),
+    _flag(
+        "column", list[str] | None, "A table's name for a column, as in ts=shown_at.", "OURS=THEIRS"
+    ),
+    _flag(
+        "category_field",
+        str | None,
+        "The field of a Metarank item that holds its categories.",
+        "NAME",
+    ),
+    _flag("log_scale", list[str] | None, "Replace an article feature with log(1 + x).", "FEATURE"),
+    _flag("standardise", bool, "Scale article features to mean 0 and variance 1."),
+    _flag("skip_bad", bool, "Skip lines that cannot be read."),
+    _flag(
+        "time_zone",
+        ZoneInfo | None,
+        "For a table's times that have no offset: UTC, or such as Europe/Paris.",
+        "NAME",
+        parser=_time_zone,
+    ),
+]
+
+
+def reads_log(without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Replace the command's `how` parameter with the flags that say how to read a log."""
+    flags = [flag for flag in _FLAGS if flag.name not in without]
+    return lambda command: with_flags(command, "how", flags, _log_options)
+
+
+def _log_options(
+    column: list[str] | None, log_scale: list[str] | None = None, **others: Any
+) -> LogOptions:
+    _prepare_offline_work()
+    from banditstream.offline.logs import LogOptions
+
+    return LogOptions(columns=_read_columns(column), log_scale=split_names(log_scale), **others)
+
+
+def _prepare_offline_work() -> None:
     missing = [name for name in ("matplotlib", "polars", "sklearn") if find_spec(name) is None]
     if missing:
         raise UserError(
@@ -73,7 +97,7 @@ def split_names(values: list[str] | None) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def read_columns(values: list[str] | None) -> dict[str, str]:
+def _read_columns(values: list[str] | None) -> dict[str, str]:
     columns = {}
     for pair in split_names(values):
         ours, _, theirs = pair.partition("=")

@@ -1,8 +1,9 @@
-"""Gives a command a flag for every setting."""
+"""Gives a command a flag for every setting, or for the parts of another parameter."""
 
 import functools
 import inspect
-from collections.abc import Callable
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,22 +11,41 @@ import typer
 
 from banditstream.settings import Settings, load_settings
 
+type Command = Callable[..., None]
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+
+def with_settings(command: Command) -> Command:
     """Replace the command's `settings` parameter with `--config` and the settings' flags."""
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
-    names = [name for name in Settings.model_fields if name not in {p.name for p in own}]
+
+    def build(config: Path | None, **flags: str | None) -> Settings:
+        return load_settings({k: value for k, value in flags.items() if value is not None}, config)
+
+    own = _parameters(command)
+    config = typer.Option(envvar="BANDITSTREAM_CONFIG", help="A TOML file of settings.")
+    flags = [_flag(name) for name in Settings.model_fields if name not in own]
+    return with_flags(
+        command, "settings", [keyword("config", Annotated[Path | None, config]), *flags], build
+    )
+
+
+def with_flags(
+    command: Command, name: str, flags: list[inspect.Parameter], build: Callable[..., object]
+) -> Command:
+    """Replace one of the command's parameters with flags, from whose values `build` makes it."""
 
     @functools.wraps(command)
-    def run(config: Path | None, **arguments: Any) -> None:
-        flags = {name: value for name in names if (value := arguments.pop(name)) is not None}
-        command(settings=load_settings(flags, config), **arguments)
+    def run(**arguments: Any) -> None:
+        arguments[name] = build(**{flag.name: arguments.pop(flag.name) for flag in flags})
+        command(**arguments)
 
-    config = typer.Option(envvar="BANDITSTREAM_CONFIG", help="A TOML file of settings.")
-    parameters = [*own, _keyword("config", Annotated[Path | None, config]), *map(_flag, names)]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    own = [p for p in _parameters(command).values() if p.name != name]
+    run.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *flags)}
     return run
+
+
+def _parameters(command: Command) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(command, annotation_format=Format.FORWARDREF).parameters
 
 
 def _flag(name: str) -> inspect.Parameter:
@@ -36,10 +56,10 @@ def _flag(name: str) -> inspect.Parameter:
         metavar="VALUE",
         show_default=False if field.default in (None, []) else str(field.default),
     )
-    return _keyword(name, Annotated[str | None, option])
+    return keyword(name, Annotated[str | None, option])
 
 
-def _keyword(name: str, annotation: Any) -> inspect.Parameter:
+def keyword(name: str, annotation: Any, default: object = None) -> inspect.Parameter:
     return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )
