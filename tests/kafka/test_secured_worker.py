@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.forked import ForkedDeployment
 from tests.support.workers import Deployment, eventually
 
 GUIDE = Path(__file__).parents[2] / "docs/security.md"
@@ -16,8 +17,8 @@ TOKEN = "a-token-for-this-test"
 @pytest.fixture
 def site(secured_kafka, tmp_path):
     # A group apart from the topics' prefix, or the right to its own topics would cover them all.
-    with Deployment(secured_kafka.address, tmp_path, group=uuid.uuid4().hex) as deployment:
-        yield deployment
+    with ForkedDeployment(secured_kafka.address, tmp_path, group=uuid.uuid4().hex) as site:
+        yield site
 
 
 def grant_documented_rights(kafka, site: Deployment, without: str | None = None) -> None:
@@ -88,6 +89,6 @@ def test_a_missing_right_ends_a_worker_with_its_cause(secured_kafka, site, resou
     grant_documented_rights(secured_kafka, site, without=resource)
     worker = site.start(**secured_kafka.sasl_ssl(user="worker"))
     eventually(lambda: worker.process.poll() is not None, "the worker to give up")
-    assert worker.process.returncode == 1
+    assert worker.process.poll() == 1
     assert "authoriz" in worker.log().splitlines()[-1].lower()
     assert "Traceback" not in worker.log()
