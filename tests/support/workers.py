@@ -15,7 +15,7 @@ from pathlib import Path
 
 from confluent_kafka import Producer
 
-from banditstream.kafka.clients import client_config, connect
+from banditstream.kafka.clients import client_config, connect, look_up
 from banditstream.kafka.reading import LogReader
 from banditstream.kafka.topics import Topics, ensure_topics, log_ends
 from banditstream.settings import Settings
@@ -147,7 +147,9 @@ class Deployment:
 
     def producer(self, **config) -> Producer:
         usual = {"enable.idempotence": True, "queue.buffering.max.messages": 0}
-        return Producer(client_config(self.settings) | usual | config)
+        producer = Producer(client_config(self.settings) | usual | config)
+        look_up(producer, self.topics.impressions)
+        return producer
 
     def produce(self, producer: Producer, event: dict, keyed: bool = True) -> None:
         topic = getattr(self.topics, f"{event['type']}s")
@@ -178,7 +180,7 @@ class Deployment:
         """Every committed record of a topic, in batches."""
         count = len(self.admin.list_topics(topic, 30).topics[topic].partitions)
         ends = log_ends(self.admin, [topic], range(count))
-        with closing(LogReader(self.settings, dict.fromkeys(ends))) as reader:
+        with closing(LogReader(self.settings, dict.fromkeys(ends), hurried=True)) as reader:
             yield from reader.catch_up(ends)
 
     def tail(self, topic: str) -> LogReader:

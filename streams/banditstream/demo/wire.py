@@ -28,7 +28,7 @@ def claim_topics(admin: AdminClient, settings: Settings) -> set[str]:
         place: end - _SAMPLE if end > _SAMPLE and place[0] != topics.articles else None
         for place, end in ends.items()
     }
-    with closing(LogReader(settings, starts)) as reader:
+    with closing(LogReader(settings, starts, hurried=True)) as reader:
         for records in reader.catch_up(ends):
             for record in records:
                 if _MARK not in (record.headers() or ()):

@@ -21,6 +21,6 @@ class Snapshot:
     def batches(self, topic: str) -> Iterator[list[Any]]:
         """The topic's committed records."""
         ends = {place: end for place, end in self._ends.items() if place[0] == topic}
-        with closing(LogReader(self._settings, dict.fromkeys(ends))) as reader:
+        with closing(LogReader(self._settings, dict.fromkeys(ends), hurried=True)) as reader:
             for records in reader.catch_up(ends):
                 yield [r for r in records if r.offset() < ends[topic, r.partition()]]

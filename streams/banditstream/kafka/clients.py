@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import KafkaException
+from confluent_kafka import Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from banditstream.errors import UserError
@@ -82,6 +82,12 @@ def connect(settings: Settings) -> AdminClient:
         admin.poll(0)
         patience *= 2
     raise UserError(f"cannot connect to Kafka at {settings.brokers}: {failures.explain(settings)}")
+
+
+def look_up(client: Consumer | Producer, topic: str) -> None:
+    """A client that knows no broker at its first request tries again only half a second later."""
+    with suppress(KafkaException):
+        client.list_topics(topic, 0.5)
 
 
 def _make_contact(admin: AdminClient, timeout: float) -> None:

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import (
@@ -15,7 +14,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from banditstream.kafka.clients import client_config
+from banditstream.kafka.clients import client_config, look_up
 from banditstream.settings import Settings
 
 BATCH = 10_000
@@ -48,9 +47,8 @@ class LogReader:
             }
         )
         self._reached = dict.fromkeys(starts, -1)
-        for topic in {topic for topic, _ in starts}:  # Not knowing a leader costs half a second.
-            with suppress(KafkaException):
-                self._consumer.list_topics(topic, 0.5)
+        for topic in {topic for topic, _ in starts}:
+            look_up(self._consumer, topic)
         self.add(starts)
 
     def add(self, starts: Mapping[Place, int | None]) -> None:
@@ -80,7 +78,11 @@ class LogReader:
         """Batches of records, until each partition has been read to this offset at least."""
         deadline = time.monotonic() + PATIENCE
         while any(self._reached[place] < end for place, end in ends.items() if end):
-            if messages := self.poll(0.02):
+            messages = self.poll(0.02)
+            # The end of a log is announced only after a fetch has waited there in vain.
+            for place, at in self.positions().items():
+                self._reached[place] = max(self._reached[place], at)
+            if messages:
                 yield messages
                 deadline = time.monotonic() + PATIENCE
             if time.monotonic() > deadline or (cancelled and cancelled.is_set()):

@@ -5,7 +5,7 @@ from functools import partial
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from banditstream.events import Article, Click, Event, Impression
-from banditstream.kafka.clients import client_config
+from banditstream.kafka.clients import client_config, look_up
 from banditstream.kafka.partitioning import LIBRDKAFKA_NAMES
 from banditstream.settings import Settings
 
@@ -27,6 +27,7 @@ class Sender:
                 "log_level": 0,  # Every failure that matters ends in a delivery report.
             }
         )
+        look_up(self._producer, settings.impressions_topic)
 
     def send(self, event: Event, record: bytes, line: int) -> None:
         """Queue the record that `event` was read from, as it is. Waits while the queue is full."""

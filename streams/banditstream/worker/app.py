@@ -18,6 +18,7 @@ from banditstream.kafka.clients import REQUEST_TIMEOUT, aiokafka_security
 from banditstream.kafka.topics import TIMEOUT, check_not_replaced, ensure_topics
 from banditstream.worker.faust_internals import group
 from banditstream.worker.faust_internals.fetching import Fetch, Wish, fetch_whole
+from banditstream.worker.faust_internals.tables import NoTables
 from banditstream.worker.feeds import StatisticsFeed
 from banditstream.worker.horizon import advance_horizons
 from banditstream.worker.inbox import Inbox
@@ -71,6 +72,7 @@ class Worker:
             web_in_thread=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
+            TableManager=NoTables,
             table_standby_replicas=0,
             stream_wait_empty=False,
             stream_recovery_delay=0,

@@ -7,7 +7,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from banditstream.engine.store import ARTICLE, CENSUS, POSITION, SUMMARY
-from banditstream.kafka.clients import REQUEST_TIMEOUT, client_config
+from banditstream.kafka.clients import REQUEST_TIMEOUT, client_config, look_up
 from banditstream.kafka.partitioning import LIBRDKAFKA_NAMES
 from banditstream.kafka.topics import Cluster
 from banditstream.settings import Settings
@@ -41,6 +41,7 @@ class Transactions:
 
     def fence(self) -> None:
         """Blocks until the last owner's open transaction is settled and it can write no more."""
+        look_up(self._producer, self._cluster.topics.changelog)
         self._producer.init_transactions(TIMEOUT)
         self._producer.begin_transaction()
 
