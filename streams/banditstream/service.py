@@ -5,10 +5,12 @@ import fcntl
 import gc
 import logging
 import os
+import resource
 import signal
 import socket
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -37,6 +39,7 @@ _STOP_PATIENCE = 20.0
 def run_worker(settings: Settings) -> None:
     # Nothing is open yet. An exception could be swallowed by the compiler's callbacks.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    _allow_many_files()
     site = Site(settings)
     listener, url = listen(settings)
     admin = connect(settings)
@@ -79,6 +82,13 @@ def _exit_now(failure: BaseException | None) -> None:
     if failure:
         print(f"banditstream: {failure}", file=sys.stderr, flush=True)
     os._exit(1 if failure else 0)
+
+
+def _allow_many_files() -> None:
+    """A partition holds 14 or more open, and the usual soft limit is 1,024."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS may refuse "unlimited".
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def _locked(directory: Path) -> IO[str]:

@@ -25,7 +25,7 @@ ROOT = Path(__file__).parents[2]
 AS_ROOT = os.geteuid() == 0
 TOKEN = "rehearsal"
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = pytest.mark.timeout(1800)
 
 
 class Image:

@@ -1,8 +1,10 @@
 """What a worker cannot work with, it refuses in a line that says what to do."""
 
+import resource
 import shutil
 import socket
 import subprocess
+from functools import partial
 
 import pytest
 from confluent_kafka.admin import NewPartitions, NewTopic
@@ -34,6 +36,24 @@ def test_an_unreachable_broker(tmp_path):
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         line = message_for(tmp_path, f"--brokers={address}", "--connect-timeout=1")
     assert f"cannot connect to Kafka at {address}" in line
+
+
+def with_open_files(soft: int, hard: int, _) -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def test_only_a_hard_limit_on_open_files_stops_a_worker_and_it_costs_no_directory(deploy):
+    deployment = deploy(partitions=16)
+    deployment.create_topics()
+    deployment.send(view(f"u{n}", "a") for n in range(100))
+    worker = deployment.start("worker", partial(with_open_files, 128, 1024)).wait_ready()
+    assert deployment.drain()["impressions"] == 100
+    assert worker.stop() == 0
+    worker = deployment.start("worker", partial(with_open_files, 200, 200))
+    assert worker.process.wait(180) == 1
+    assert "raise the hard limit" in worker.log().splitlines()[-1]
+    assert len(list(worker.directory.glob("partition-*/CURRENT"))) == 16
+    assert "restored anew" not in worker.log()
 
 
 def test_a_bad_setting(tmp_path):

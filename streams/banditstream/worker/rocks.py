@@ -98,6 +98,11 @@ def _watch(path: Path) -> Iterator[None]:
                 f"the disk of {path.parent} is full. Nothing is lost: free some space, "
                 "and start the worker again"
             ) from None
+        if "Too many open files" in str(error):
+            raise UserError(
+                "too many open files. Nothing is lost: raise the hard limit (ulimit -Hn), "
+                "or share the partitions among more workers"
+            ) from None
         raise DamagedStore(f"{path}: {error}") from None
 
 
