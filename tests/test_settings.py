@@ -36,3 +36,16 @@ def test_a_bad_setting_is_named(given, message):
 def test_bad_variants_are_refused(variants):
     with pytest.raises(UserError, match="variants"):
         Recommender(Settings(variants=variants))
+
+
+@pytest.mark.parametrize(
+    "given", ["[::1]:9092, [fe80::a]:9092,", '["[::1]:9092", "[fe80::a]:9092"]']
+)
+def test_brokers_may_have_ipv6_addresses(given):
+    assert load_settings({"brokers": given}).brokers == "[::1]:9092,[fe80::a]:9092"
+
+
+def test_a_path_may_begin_at_the_home_directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    settings = load_settings({"data_dir": "~/data", "token_file": "~/token"})
+    assert (settings.data_dir, settings.token_file) == (tmp_path / "data", tmp_path / "token")

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import inspect
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
@@ -40,11 +41,25 @@ def step[F: Callable[..., Any]](function: F) -> F:
 
 
 def _cached[F: Callable[..., Any]](function: F, **options: Any) -> F:
-    compiled: Any = numba.njit(cache=True, **options, **_OPTIONS)(function)
-    # numba watches only the function's own file, and would keep old callees after an upgrade.
-    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined,unused-ignore]
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined,unused-ignore]
+        return function
+    compiled: Any = numba.njit(**options, **_OPTIONS)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # As for a service account, which owns neither the code nor a home.
+        _warn_of_no_cache()
+    else:
+        # numba watches only the function's own file, and would keep old callees after an upgrade.
         compiled._cache._cache_file._source_stamp = _digest(Path(inspect.getfile(function)).parent)
     return cast(F, compiled)
+
+
+@functools.cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger(__name__).warning(
+        "kernels are compiled at every start, since there is nowhere to keep them: "
+        "set NUMBA_CACHE_DIR to a directory that this user can write"
+    )
 
 
 @functools.cache

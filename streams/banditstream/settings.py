@@ -38,7 +38,8 @@ def _seconds(value: Any) -> Any:
 
 def _names(value: Any) -> Any:
     if isinstance(value, str):
-        value = json.loads(value) if value.lstrip().startswith("[") else value.split(",")
+        is_json = re.match(r"\s*\[(?![\da-fA-F]*:)", value)  # And not an IPv6 address.
+        value = json.loads(value) if is_json else value.split(",")
     if not isinstance(value, list | tuple):
         return value
     return [name for given in value if (name := str(given).strip())]
@@ -46,6 +47,14 @@ def _names(value: Any) -> Any:
 
 def _joined(value: Any) -> Any:
     return ",".join(_names(value)) if isinstance(value, str | list) else value
+
+
+def _from_home(path: Path) -> Path:
+    """No shell expands the ~ in a settings file, or in --data-dir=~/data."""
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError("there is no such home directory") from None
 
 
 def _lower(value: Any) -> Any:
@@ -59,6 +68,7 @@ def _upper(value: Any) -> Any:
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=3650 * DAY)]
 Words = Annotated[list[str], NoDecode, BeforeValidator(_names)]
 Names = Annotated[Words, AfterValidator(lambda names: list(dict.fromkeys(names)))]
+UserPath = Annotated[Path, AfterValidator(_from_home)]
 Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
 Policy = Annotated[
     Literal["blend", "thompson", "linucb", "linucb-hybrid", "random"], BeforeValidator(_lower)
@@ -103,8 +113,8 @@ class Settings(BaseSettings):
     shortlist: int = Field(
         default=1024, ge=16, description="Articles that blend scores for each list, at most."
     )
-    priors_file: Path | None = Field(default=None, description="A file from fit-priors.")
-    features_file: Path | None = Field(
+    priors_file: UserPath | None = Field(default=None, description="A file from fit-priors.")
+    features_file: UserPath | None = Field(
         default=None, description="A file from fit-features. It replaces both feature lists."
     )
 
@@ -186,15 +196,17 @@ class Settings(BaseSettings):
     ] = Field(default="PLAIN", description="How to sign in.")
     sasl_username: str | None = Field(default=None, description="The SASL user.")
     sasl_password: SecretStr | None = Field(default=None, description="The SASL password.")
-    sasl_password_file: Path | None = Field(default=None, description="A file that holds it.")
-    ssl_ca_file: Path | None = Field(default=None, description="PEM authorities to trust.")
-    ssl_cert_file: Path | None = Field(default=None, description="PEM client certificate.")
-    ssl_key_file: Path | None = Field(default=None, description="PEM client key.")
+    sasl_password_file: UserPath | None = Field(default=None, description="A file that holds it.")
+    ssl_ca_file: UserPath | None = Field(default=None, description="PEM authorities to trust.")
+    ssl_cert_file: UserPath | None = Field(default=None, description="PEM client certificate.")
+    ssl_key_file: UserPath | None = Field(default=None, description="PEM client key.")
     ssl_key_password: SecretStr | None = Field(default=None, description="The key's password.")
-    ssl_key_password_file: Path | None = Field(default=None, description="A file that holds it.")
+    ssl_key_password_file: UserPath | None = Field(
+        default=None, description="A file that holds it."
+    )
 
     # Worker
-    data_dir: Path = Field(default=Path("data"), description="Where a worker keeps its tables.")
+    data_dir: UserPath = Field(default=Path("data"), description="Where a worker keeps its tables.")
     host: str = Field(default="127.0.0.1", description="The address that HTTP listens on.")
     port: int | None = Field(
         default=None, ge=0, le=65535, description="The HTTP port. Unset: 6066, or any free one."
@@ -205,7 +217,7 @@ class Settings(BaseSettings):
     token: SecretStr | None = Field(
         default=None, description="HTTP bearer token. Required off loopback."
     )
-    token_file: Path | None = Field(default=None, description="A file that holds it.")
+    token_file: UserPath | None = Field(default=None, description="A file that holds it.")
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(_upper)] = (
         Field(default="INFO", description="The least that is logged.")
     )

@@ -164,6 +164,7 @@ def test_a_broker_that_advertises_an_address_out_of_reach(needs_kafka):
     ("given", "cause"),
     [
         ({"brokers": "http://127.0.0.1"}, "brokers must be HOST:PORT"),
+        ({"brokers": "PLAINTEXT://127.0.0.1:9092"}, "with no prefix"),
         ({"sasl_username": "ann"}, "sasl_username is set, but security_protocol is PLAINTEXT"),
         ({"security_protocol": "SSL", "sasl_password": "x"}, "sasl_password is set, but"),
         ({"ssl_ca_file": "ca.pem"}, "ssl_ca_file is set, but"),

@@ -11,6 +11,7 @@ from aiokafka.consumer.fetcher import Fetcher
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
+from faust import App
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import ConsumerMessage
@@ -31,6 +32,7 @@ PARTITIONS = 13
         (driver.Consumer, "perform_seek", []),
         (driver.Consumer, "verify_event_path", ["now", "tp"]),
         (TableManager, "on_start", []),
+        (App, "_create_directories", []),
         (Web, "_create_site", []),
         (Web, "init_server", []),
         (Fetcher, "fetched_records", ["partitions", "timeout", "max_records"]),

@@ -1,9 +1,11 @@
 """What a worker cannot work with, it refuses in a line that says what to do."""
 
+import os
 import resource
 import shutil
 import socket
 import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -157,3 +159,15 @@ def test_a_topic_that_is_replaced_under_a_worker_is_read_from_its_start_after_a_
     assert name in refusal(worker)  # It finds the topic either missing or made again.
     deployment.start_ready()
     assert eventually(lambda: deployment.drain()["impressions"] == 13)
+
+
+def from_above(directory) -> None:
+    os.chdir(directory.parent)
+    sys.argv.append(f"--data-dir=var/{directory.name}")
+
+
+def test_a_data_directory_may_be_relative_and_have_any_name(deploy_anywhere, tmp_path):
+    name = "my {site} [1] é%s"
+    assert deploy_anywhere().start(name, from_above).wait_ready().stop() == 0
+    made = {path.name.partition("-")[0] for path in (tmp_path / "var" / name).iterdir()}
+    assert made == {"lock", "partition"}

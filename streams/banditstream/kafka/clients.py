@@ -112,6 +112,10 @@ def _uses_sasl(settings: Settings) -> bool:
 def _check_security(settings: Settings) -> None:
     """Refuse settings that the protocol would ignore: their user takes them to be in force."""
     protocol = settings.security_protocol
+    if "://" in settings.brokers:  # librdkafka would take some prefixes, and aiokafka none.
+        raise UserError(
+            "brokers must be HOST:PORT, with no prefix such as SSL://: use security_protocol"
+        )
     for names, used, wanted in (
         (_SASL_SETTINGS, _uses_sasl(settings), "SASL_SSL or SASL_PLAINTEXT"),
         (_TLS_SETTINGS, _uses_tls(settings), "SSL or SASL_SSL"),

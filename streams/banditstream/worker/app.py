@@ -18,7 +18,7 @@ from banditstream.kafka.clients import REQUEST_TIMEOUT, aiokafka_security
 from banditstream.kafka.topics import TIMEOUT, check_not_replaced, ensure_topics
 from banditstream.worker.faust_internals import group
 from banditstream.worker.faust_internals.fetching import Fetch, Wish, fetch_whole
-from banditstream.worker.faust_internals.tables import NoTables
+from banditstream.worker.faust_internals.tables import keep_no_tables
 from banditstream.worker.feeds import StatisticsFeed
 from banditstream.worker.horizon import advance_horizons
 from banditstream.worker.inbox import Inbox
@@ -65,14 +65,11 @@ class Worker:
         app: Any = _App(
             settings.group,
             broker=[f"kafka://{address}" for address in settings.brokers.split(",")],
-            datadir=settings.data_dir,
-            tabledir=settings.data_dir,
             canonical_url=self.url,
             loop=asyncio.get_running_loop(),
             web_in_thread=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
-            TableManager=NoTables,
             table_standby_replicas=0,
             stream_wait_empty=False,
             stream_recovery_delay=0,
@@ -90,6 +87,7 @@ class Worker:
             "check_crcs": not cluster.embedded,  # Its transaction markers have none.
         }
         fetch_whole(app, self._wish, client)
+        keep_no_tables(app)
         group.report_offsets(self._committed)
         group.watch_heartbeats(self._confirm)
         sources = app.topic(

@@ -1,14 +1,14 @@
 """Faust's table manager. It has no tables here, but it starts the fetching after a rebalance."""
 
-import logging
-
-from faust.tables.manager import TableManager
+from typing import Any
 
 
-class NoTables(TableManager):
-    logger = logging.getLogger("faust")
+def keep_no_tables(app: Any) -> None:
+    """Faust would make directories for them, and give them a second to be declared."""
 
-    async def on_start(self) -> None:
-        """Faust's own first gives tables a second to be declared."""
-        await self._update_channels()
-        await self.recovery.start()
+    async def start() -> None:
+        await app.tables._update_channels()
+        await app.tables.recovery.start()
+
+    app.tables.on_start = start
+    app._create_directories = lambda: None
