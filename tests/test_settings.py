@@ -49,3 +49,16 @@ def test_a_path_may_begin_at_the_home_directory(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     settings = load_settings({"data_dir": "~/data", "token_file": "~/token"})
     assert (settings.data_dir, settings.token_file) == (tmp_path / "data", tmp_path / "token")
+
+
+@pytest.mark.parametrize("name", ["host", "advertised_host"])
+def test_a_host_is_a_bare_name_or_address(name):
+    for given, bare in ("worker-0.example", "worker-0.example"), ("::", "::"), ("[::1]", "::1"):
+        assert getattr(load_settings({name: given}), name) == bare
+    for given in "127.0.0.1:8080", "http://worker-0":
+        with pytest.raises(UserError, match=f"{name} .* no prefix and no port"):
+            load_settings({name: given})
+
+
+def test_a_secret_loses_its_line_end():
+    assert load_settings({"token": "s3 cret\n"}).secret("token") == "s3 cret"

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from aiokafka.errors import KafkaError
 from confluent_kafka import KafkaException
 from threadpoolctl import threadpool_limits
 
@@ -54,6 +55,8 @@ def run_worker(settings: Settings) -> None:
             asyncio.run(_serve(commons, statistics, listener, url))
         except KafkaException as error:
             raise UserError(f"Kafka failed: {error.args[0].str()}") from None
+        except KafkaError as error:
+            raise UserError(f"Kafka failed: {error}") from None
 
 
 async def _serve(

@@ -5,6 +5,7 @@ import json
 import re
 import tomllib
 from datetime import timedelta
+from ipaddress import IPv6Address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -57,6 +58,13 @@ def _from_home(path: Path) -> Path:
         raise ValueError("there is no such home directory") from None
 
 
+def _bare_host(host: str) -> str:
+    try:
+        return str(IPv6Address(host.strip("[]"))) if re.search("[:/]", host) else host
+    except ValueError:
+        raise ValueError("give a name or an address, with no prefix and no port") from None
+
+
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -68,6 +76,7 @@ def _upper(value: Any) -> Any:
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=3650 * DAY)]
 Words = Annotated[list[str], NoDecode, BeforeValidator(_names)]
 Names = Annotated[Words, AfterValidator(lambda names: list(dict.fromkeys(names)))]
+Host = Annotated[str, AfterValidator(_bare_host)]
 UserPath = Annotated[Path, AfterValidator(_from_home)]
 Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
 Policy = Annotated[
@@ -207,11 +216,11 @@ class Settings(BaseSettings):
 
     # Worker
     data_dir: UserPath = Field(default=Path("data"), description="Where a worker keeps its tables.")
-    host: str = Field(default="127.0.0.1", description="The address that HTTP listens on.")
+    host: Host = Field(default="127.0.0.1", description="The address that HTTP listens on.")
     port: int | None = Field(
         default=None, ge=0, le=65535, description="The HTTP port. Unset: 6066, or any free one."
     )
-    advertised_host: str | None = Field(
+    advertised_host: Host | None = Field(
         default=None, description="The name under which other workers reach this one."
     )
     token: SecretStr | None = Field(
@@ -237,7 +246,7 @@ class Settings(BaseSettings):
         value: SecretStr | None = getattr(self, name)
         path: Path | None = getattr(self, f"{name}_file")
         if value is not None:
-            return value.get_secret_value()
+            return value.get_secret_value().rstrip("\r\n")  # As in a Secret made with echo.
         try:
             return path.read_text(encoding="utf-8-sig").rstrip("\r\n") if path else None
         except (OSError, UnicodeDecodeError) as error:

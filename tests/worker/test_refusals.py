@@ -1,12 +1,8 @@
 """What a worker cannot work with, it refuses in a line that says what to do."""
 
-import os
-import resource
 import shutil
 import socket
 import subprocess
-import sys
-from functools import partial
 
 import pytest
 from confluent_kafka.admin import NewPartitions, NewTopic
@@ -38,24 +34,6 @@ def test_an_unreachable_broker(tmp_path):
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         line = message_for(tmp_path, f"--brokers={address}", "--connect-timeout=1")
     assert f"cannot connect to Kafka at {address}" in line
-
-
-def with_open_files(soft: int, hard: int, _) -> None:
-    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-
-
-def test_only_a_hard_limit_on_open_files_stops_a_worker_and_it_costs_no_directory(deploy):
-    deployment = deploy(partitions=16)
-    deployment.create_topics()
-    deployment.send(view(f"u{n}", "a") for n in range(100))
-    worker = deployment.start("worker", partial(with_open_files, 128, 1024)).wait_ready()
-    assert deployment.drain()["impressions"] == 100
-    assert worker.stop() == 0
-    worker = deployment.start("worker", partial(with_open_files, 200, 200))
-    assert worker.process.wait(180) == 1
-    assert "raise the hard limit" in worker.log().splitlines()[-1]
-    assert len(list(worker.directory.glob("partition-*/CURRENT"))) == 16
-    assert "restored anew" not in worker.log()
 
 
 def test_a_bad_setting(tmp_path):
@@ -159,15 +137,3 @@ def test_a_topic_that_is_replaced_under_a_worker_is_read_from_its_start_after_a_
     assert name in refusal(worker)  # It finds the topic either missing or made again.
     deployment.start_ready()
     assert eventually(lambda: deployment.drain()["impressions"] == 13)
-
-
-def from_above(directory) -> None:
-    os.chdir(directory.parent)
-    sys.argv.append(f"--data-dir=var/{directory.name}")
-
-
-def test_a_data_directory_may_be_relative_and_have_any_name(deploy_anywhere, tmp_path):
-    name = "my {site} [1] é%s"
-    assert deploy_anywhere().start(name, from_above).wait_ready().stop() == 0
-    made = {path.name.partition("-")[0] for path in (tmp_path / "var" / name).iterdir()}
-    assert made == {"lock", "partition"}

@@ -65,6 +65,7 @@ class Worker:
         app: Any = _App(
             settings.group,
             broker=[f"kafka://{address}" for address in settings.brokers.split(",")],
+            env={},  # Or such variables as BROKER_URL would override these settings.
             canonical_url=self.url,
             loop=asyncio.get_running_loop(),
             web_in_thread=False,
