@@ -1,9 +1,11 @@
 import gzip
 import io
 import json
+import os
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
@@ -130,6 +132,15 @@ def test_replay_reports_bad_lines_and_counts_the_rest():
     assert b"line 2: rejected (json)" in result.stderr
     assert b"line 8: rejected (schema)" in result.stderr
     assert result.returncode == 0
+
+
+def test_output_that_cannot_be_written_ends_a_command_with_the_cause():
+    command = [sys.executable, "-m", "banditstream", "replay", "-"]
+    with Path(os.devnull).open("rb") as read_only:
+        ended = subprocess.run(command, input=LINES, stdout=read_only, stderr=subprocess.PIPE)
+    assert ended.returncode
+    assert b"banditstream: [Errno 9] Bad file descriptor" in ended.stderr
+    assert b"Traceback" not in ended.stderr
 
 
 def test_replay_prints_lists_without_the_clicked_article(tmp_path):

@@ -22,7 +22,7 @@ from banditstream.engine.sharing import SharedLedger
 from banditstream.engine.site import Site
 from banditstream.errors import UserError
 from banditstream.kafka.clients import connect
-from banditstream.kafka.topics import ensure_topics
+from banditstream.kafka.topics import check_kafkas_own_topics, ensure_topics
 from banditstream.settings import Settings
 from banditstream.warm_up import warm_up
 from banditstream.web.listening import listen
@@ -45,6 +45,7 @@ def run_worker(settings: Settings) -> None:
     listener, url = listen(settings)
     admin = connect(settings)
     with _locked(settings.data_dir), threadpool_limits(1, "blas"):
+        check_kafkas_own_topics(admin)
         cluster = ensure_topics(admin, settings)
         warm_up(settings)
         statistics = StatisticsFeed(settings, cluster, SharedLedger(site.ledger))

@@ -9,6 +9,8 @@ from confluent_kafka.admin import NewPartitions, NewTopic
 
 from banditstream.engine.store import FORMAT, POSITION, SUMMARY, USER
 from banditstream.kafka.partitioning import partition_of
+from tests.support.brokers import KafkaCluster
+from tests.support.forked import ForkedDeployment
 from tests.support.scenes import refusal, view
 from tests.support.workers import COMMAND, eventually
 
@@ -34,6 +36,16 @@ def test_an_unreachable_broker(tmp_path):
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         line = message_for(tmp_path, f"--brokers={address}", "--connect-timeout=1")
     assert f"cannot connect to Kafka at {address}" in line
+
+
+def test_a_lone_broker_that_wants_three_replicas_of_its_own_topics(needs_kafka, tmp_path):
+    factors = "offsets.topic.replication.factor", "transaction.state.log.replication.factor"
+    with (
+        KafkaCluster(properties=dict.fromkeys(factors, 3)) as kafka,
+        ForkedDeployment(kafka.address, tmp_path) as deployment,
+    ):
+        assert f"set {' and '.join(factors)} to 1" in refusal(deployment.start())
+        assert not deployment.admin.list_topics(timeout=30).topics
 
 
 def test_a_bad_setting(tmp_path):

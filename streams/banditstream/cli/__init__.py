@@ -40,5 +40,5 @@ def build_app(chosen: str | None = None) -> typer.Typer:
 def main() -> None:
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="banditstream")
-    except UserError as error:
+    except (UserError, OSError) as error:
         sys.exit(f"banditstream: {error}")

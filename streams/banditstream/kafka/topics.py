@@ -29,6 +29,11 @@ _DAY = 86_400_000
 # Only closed segments are compacted, and an erased user's rows go with compaction.
 _COMPACTED = {"cleanup.policy": "compact", "segment.ms": _DAY // 24, "max.compaction.lag.ms": _DAY}
 _DELETED = {"cleanup.policy": "delete"}
+_USUAL_REPLICAS = 3
+_KAFKAS_OWN = {
+    "__consumer_offsets": "offsets.topic.replication.factor",
+    "__transaction_state": "transaction.state.log.replication.factor",
+}
 _PASSING = {
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.NOT_LEADER_FOR_PARTITION,
@@ -93,8 +98,8 @@ def ensure_topics(admin: AdminClient, settings: Settings, create: bool = True) -
 def _ensure(admin: AdminClient, settings: Settings, create: bool) -> Cluster:
     topics = Topics(settings)
     names = list(topics.configs())
-    metadata = _patiently(admin, lambda timeout: admin.list_topics(timeout=timeout))
-    if metadata.controller_id not in metadata.brokers:
+    metadata = _metadata(admin)
+    if _is_embedded(metadata):
         # The embedded broker makes a topic when asked about it, and takes no admin requests.
         counts = {n: len(admin.list_topics(n, TIMEOUT).topics[n].partitions) for n in names}
         ids = dict.fromkeys(names, str(metadata.cluster_id))
@@ -110,7 +115,7 @@ def _ensure(admin: AdminClient, settings: Settings, create: bool) -> Cluster:
                 f"there is no topic {missing[0]} at {settings.brokers}: "
                 "start a worker first, or give the same group and topic settings as it has"
             )
-        replicas = settings.replication or min(3, _broker_count(metadata))
+        replicas = settings.replication or min(_USUAL_REPLICAS, _broker_count(metadata))
         _patiently(admin, partial(_create, admin, topics, missing, partitions, replicas))
     described = _patiently(admin, partial(_describe, admin, names))
     configs = _patiently(admin, partial(_read_configs, admin, names))
@@ -127,6 +132,31 @@ def _ensure(admin: AdminClient, settings: Settings, create: bool) -> Cluster:
         ),
         int(configs[topics.dead_letters]["max.message.bytes"]),
     )
+
+
+def check_kafkas_own_topics(admin: AdminClient) -> None:
+    """With too few brokers for their replicas Kafka never makes them, and clients only time out."""
+    with suppress(KafkaException):  # A worker need not have the right to ask.
+        metadata = _metadata(admin)
+        brokers = _broker_count(metadata)
+        missing = [setting for name, setting in _KAFKAS_OWN.items() if name not in metadata.topics]
+        if not missing or brokers >= _USUAL_REPLICAS or _is_embedded(metadata):
+            return
+        broker = ConfigResource(ResourceType.BROKER, str(metadata.controller_id))
+        config = admin.describe_configs([broker], request_timeout=TIMEOUT)[broker].result()
+        if high := [s for s in missing if s in config and int(config[s].value) > brokers]:
+            raise UserError(
+                f"Kafka has too few brokers ({brokers}) to make its own topics: start more, "
+                f"or set {' and '.join(high)} to {brokers} on the brokers"
+            )
+
+
+def _metadata(admin: AdminClient) -> Any:
+    return _patiently(admin, lambda timeout: admin.list_topics(timeout=timeout))
+
+
+def _is_embedded(metadata: Any) -> bool:
+    return metadata.controller_id not in metadata.brokers
 
 
 def _broker_count(metadata: Any) -> int:
