@@ -62,3 +62,12 @@ def test_a_host_is_a_bare_name_or_address(name):
 
 def test_a_secret_loses_its_line_end():
     assert load_settings({"token": "s3 cret\n"}).secret("token") == "s3 cret"
+
+
+def test_a_misspelt_variable_is_refused_and_those_of_kubernetes_are_not(monkeypatch):
+    for name in "SERVICE_HOST", "SERVICE_PORT", "PORT_6066_TCP", "WORKERS_PORT", "CONFIG":
+        monkeypatch.setenv(f"BANDITSTREAM_{name}", "1")
+    assert load_settings({}).top_k == 10
+    monkeypatch.setenv("BANDITSTREAM_TOPK", "5")
+    with pytest.raises(UserError, match="did you mean BANDITSTREAM_TOP_K"):
+        load_settings({})

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import re
 import tomllib
 from datetime import timedelta
@@ -255,11 +256,23 @@ class Settings(BaseSettings):
 
 def load_settings(flags: dict[str, Any], config: Path | None = None) -> Settings:
     """Settings from flags, then the environment, then a TOML file."""
+    _check_variables()
     from_file = _read_toml(config) if config else {}
     try:
         return Settings(**(from_file | EnvSettingsSource(Settings)() | flags))
     except ValidationError as error:
         raise UserError("; ".join(map(_describe, error.errors()))) from None
+
+
+def _check_variables() -> None:
+    """Only near misses are refused, since Kubernetes makes up variables from a Service's name."""
+    prefix = Settings.model_config["env_prefix"]
+    known = [name.upper() for name in Settings.model_fields]
+    for variable in os.environ:
+        if not variable.startswith(prefix) or (name := variable.removeprefix(prefix)) in known:
+            continue
+        if near := difflib.get_close_matches(name, known, n=1, cutoff=0.85):
+            raise UserError(f"unknown variable {variable} (did you mean {prefix}{near[0]}?)")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
