@@ -22,6 +22,7 @@ from tests.support.scenes import article, click, counts, view
 from tests.support.workers import COMMAND, Deployment, eventually
 
 
+@pytest.mark.faults
 @pytest.mark.timeout(900)
 def test_two_workers_count_200_000_events_and_one_restores_them_all(kafka, tmp_path):
     with Deployment(kafka, tmp_path, **AUDITED, partitions=8) as deployment:
