@@ -26,9 +26,9 @@ EVENTS = [
 LINES = b"".join(map(encode_event, EVENTS))
 
 
-def replay(*arguments, stdin=b""):
+def replay(*arguments, stdin=b"", stdout=subprocess.PIPE):
     command = [sys.executable, "-m", "banditstream", "replay", *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, check=False)
+    return subprocess.run(command, input=stdin, stdout=stdout, stderr=subprocess.PIPE, check=False)
 
 
 @pytest.mark.parametrize("name", ["events.jsonl", "events.jsonl.gz", "EVENTS.JSONL.GZ"])
@@ -135,9 +135,8 @@ def test_replay_reports_bad_lines_and_counts_the_rest():
 
 
 def test_output_that_cannot_be_written_ends_a_command_with_the_cause():
-    command = [sys.executable, "-m", "banditstream", "replay", "-"]
     with Path(os.devnull).open("rb") as read_only:
-        ended = subprocess.run(command, input=LINES, stdout=read_only, stderr=subprocess.PIPE)
+        ended = replay("-", stdin=LINES, stdout=read_only)
     assert ended.returncode
     assert b"banditstream: [Errno 9] Bad file descriptor" in ended.stderr
     assert b"Traceback" not in ended.stderr

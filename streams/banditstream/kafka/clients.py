@@ -90,9 +90,13 @@ def look_up(client: Consumer | Producer, topic: str) -> None:
         client.list_topics(topic, 0.5)
 
 
+def is_embedded(metadata: Any) -> bool:
+    """The embedded broker has no controller."""
+    return metadata.controller_id not in metadata.brokers
+
+
 def _make_contact(admin: AdminClient, timeout: float) -> None:
-    cluster = admin.list_topics(timeout=timeout)
-    if cluster.controller_id in cluster.brokers:  # The embedded broker has no controller.
+    if not is_embedded(admin.list_topics(timeout=timeout)):
         # This request goes to an advertised address, like every later one.
         admin.describe_cluster(request_timeout=timeout).result()
 

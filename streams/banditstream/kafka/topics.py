@@ -19,6 +19,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, Resou
 from confluent_kafka.cimpl import NewTopic
 
 from banditstream.errors import UserError
+from banditstream.kafka.clients import is_embedded
 from banditstream.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -99,7 +100,7 @@ def _ensure(admin: AdminClient, settings: Settings, create: bool) -> Cluster:
     topics = Topics(settings)
     names = list(topics.configs())
     metadata = _metadata(admin)
-    if _is_embedded(metadata):
+    if is_embedded(metadata):
         # The embedded broker makes a topic when asked about it, and takes no admin requests.
         counts = {n: len(admin.list_topics(n, TIMEOUT).topics[n].partitions) for n in names}
         ids = dict.fromkeys(names, str(metadata.cluster_id))
@@ -140,7 +141,7 @@ def check_kafkas_own_topics(admin: AdminClient) -> None:
         metadata = _metadata(admin)
         brokers = _broker_count(metadata)
         missing = [setting for name, setting in _KAFKAS_OWN.items() if name not in metadata.topics]
-        if not missing or brokers >= _USUAL_REPLICAS or _is_embedded(metadata):
+        if not missing or brokers >= _USUAL_REPLICAS or is_embedded(metadata):
             return
         broker = ConfigResource(ResourceType.BROKER, str(metadata.controller_id))
         config = admin.describe_configs([broker], request_timeout=TIMEOUT)[broker].result()
@@ -153,10 +154,6 @@ def check_kafkas_own_topics(admin: AdminClient) -> None:
 
 def _metadata(admin: AdminClient) -> Any:
     return _patiently(admin, lambda timeout: admin.list_topics(timeout=timeout))
-
-
-def _is_embedded(metadata: Any) -> bool:
-    return metadata.controller_id not in metadata.brokers
 
 
 def _broker_count(metadata: Any) -> int:
